@@ -1,0 +1,1 @@
+//! The optimizer of rvrun: the location map and the passes.

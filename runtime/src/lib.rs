@@ -1,0 +1,1 @@
+//! The runtime of rvrun: the tiered engine and the Linux process.
