@@ -1,0 +1,133 @@
+//! The results of the ops that touch no memory. A value is its bits, with zeros above its type's.
+
+use crate::float::{Format, Unit, flags};
+use crate::{Cond, Effects, FloatState, Inst, Op};
+
+/// The result of `inst` on the values of its operands. `inst.op.is_computed()` must hold.
+pub fn compute(inst: &Inst, args: [u128; 4], float: &mut FloatState) -> u128 {
+    let bits = inst.form.lane_bits();
+    let [a, b, c, d] = args;
+    let lane_shift = inst.imm as u32 & 15;
+    match inst.op {
+        Op::Mov | Op::Bitcast | Op::Extu => a,
+        Op::Ext => u128::from(a as i32 as u64),
+        Op::Extrl => u128::from(a as u32),
+        Op::Movcond => [d, c][usize::from(holds(inst.cond(), a as u64, b as u64, 64))],
+        Op::Bitsel => a & b | !a & c,
+        Op::Dup => by_lane(inst, args, |_| a as u64),
+        Op::GetLane => a >> (lane_shift * bits) & ones(bits),
+        Op::SetLane => a & !(ones(bits) << (lane_shift * bits)) | (b & ones(bits)) << (lane_shift * bits),
+        Op::Shls => by_lane(inst, args, |[x, ..]| integer(Op::Shl, x, b as u64, bits)),
+        Op::Shrs => by_lane(inst, args, |[x, ..]| integer(Op::Shr, x, b as u64, bits)),
+        Op::Sars => by_lane(inst, args, |[x, ..]| integer(Op::Sar, x, b as u64, bits)),
+        Op::Cmp => by_lane(inst, args, |[x, y, _]| u64::from(holds(inst.cond(), x, y, bits)).wrapping_neg()),
+        Op::Setcond => holds(inst.cond(), a as u64, b as u64, 64).into(),
+        Op::Extract => a >> inst.field().0 & ones(inst.field().1),
+        Op::Sextract => u128::from(signed((a >> inst.field().0) as u64, inst.field().1) as u64),
+        op if op.has(Effects::FLOAT) => floating(inst, args, float),
+        op => by_lane(inst, args, |[x, y, _]| integer(op, x, y, bits)),
+    }
+}
+
+/// Whether a comparison of two integers of `bits` bits holds.
+pub fn holds(cond: Cond, a: u64, b: u64, bits: u32) -> bool {
+    match cond {
+        Cond::Eq => a == b,
+        Cond::Lt => signed(a, bits) < signed(b, bits),
+        Cond::Le => signed(a, bits) <= signed(b, bits),
+        Cond::Ltu => a < b,
+        Cond::Leu => a <= b,
+        Cond::Ne | Cond::Ge | Cond::Gt | Cond::Geu | Cond::Gtu => !holds(cond.inverse(), a, b, bits),
+    }
+}
+
+fn ones(bits: u32) -> u128 {
+    (1 << bits) - 1
+}
+
+pub(super) fn signed(value: u64, bits: u32) -> i64 {
+    (value as i64) << (64 - bits) >> (64 - bits)
+}
+
+/// Applies `lane` to the operands' lanes, and cuts each result to the lane's width.
+fn by_lane(inst: &Inst, args: [u128; 4], mut lane: impl FnMut([u64; 3]) -> u64) -> u128 {
+    let bits = inst.form.lane_bits();
+    (0..inst.form.lane_count()).map(|index| index * bits).fold(0, |result, shift| {
+        let operands = [0, 1, 2].map(|arg| (args[arg] >> shift & ones(bits)) as u64);
+        result | (u128::from(lane(operands)) & ones(bits)) << shift
+    })
+}
+
+fn integer(op: Op, a: u64, b: u64, bits: u32) -> u64 {
+    let (signed_a, signed_b) = (signed(a, bits), signed(b, bits));
+    let count = b as u32 & (bits - 1);
+    let sign = 1 << (bits - 1);
+    match op {
+        Op::Add => a.wrapping_add(b),
+        Op::Sub => a.wrapping_sub(b),
+        Op::Neg => a.wrapping_neg(),
+        Op::Mul => a.wrapping_mul(b),
+        Op::Mulsh => ((i128::from(signed_a) * i128::from(signed_b)) >> bits) as u64,
+        Op::Muluh => ((u128::from(a) * u128::from(b)) >> bits) as u64,
+        // Division never traps: by zero it gives all ones and leaves the dividend, and overflow wraps.
+        Op::Div | Op::Divu if b == 0 => u64::MAX,
+        Op::Rem | Op::Remu if b == 0 => a,
+        Op::Div => signed_a.wrapping_div(signed_b) as u64,
+        Op::Divu => a / b,
+        Op::Rem => signed_a.wrapping_rem(signed_b) as u64,
+        Op::Remu => a % b,
+        Op::Smin => signed_a.min(signed_b) as u64,
+        Op::Smax => signed_a.max(signed_b) as u64,
+        Op::Umin => a.min(b),
+        Op::Umax => a.max(b),
+        Op::And => a & b,
+        Op::Or => a | b,
+        Op::Xor => a ^ b,
+        Op::Not => !a,
+        Op::Andc => a & !b,
+        Op::Shl => a << count,
+        Op::Shr => a >> count,
+        Op::Sar => (signed_a >> count) as u64,
+        Op::Rotl => a << count | a.unbounded_shr(bits - count),
+        Op::Rotr => a >> count | a.unbounded_shl(bits - count),
+        Op::Clz => (a.leading_zeros() - (64 - bits)).into(),
+        Op::Ctz => a.trailing_zeros().min(bits).into(),
+        Op::Ctpop => a.count_ones().into(),
+        Op::Bswap => a.swap_bytes() >> (64 - bits),
+        Op::FNeg => a ^ sign,
+        Op::FAbs => a & !sign,
+        Op::Copysign => a & !sign | b & sign,
+        _ => unreachable!("{op:?} is not computed from its operands"),
+    }
+}
+
+fn floating(inst: &Inst, args: [u128; 4], state: &mut FloatState) -> u128 {
+    let (a, b) = (args[0] as u64, args[1] as u64);
+    match inst.op {
+        Op::RdFlags => return state.flags.into(),
+        Op::RdMode => return state.mode.into(),
+        Op::WrFlags => state.flags = a as u8 & flags::ALL,
+        Op::WrMode => state.mode = a as u8 & 7,
+        _ => {}
+    }
+    let bits = inst.form.lane_bits();
+    let mut unit = Unit::new(Format::of_bits(bits), inst.rounding(), state);
+    match inst.op {
+        Op::WrFlags | Op::WrMode => 0,
+        Op::FSetcond => unit.compare(inst.float_cond(), a, b).into(),
+        Op::Cvt => unit.convert(if bits == 32 { Format::Double } else { Format::Single }, a).into(),
+        Op::ToInt => unit.round_to_int(inst.int_kind(), a).into(),
+        Op::FromInt => unit.round_from_int(inst.int_kind(), a).into(),
+        op => by_lane(inst, args, |[a, b, c]| match op {
+            Op::FAdd => unit.add(a, b),
+            Op::FSub => unit.sub(a, b),
+            Op::FMul => unit.mul(a, b),
+            Op::FDiv => unit.div(a, b),
+            Op::Sqrt => unit.sqrt(a),
+            Op::Fma => unit.fma(a, b, c),
+            Op::FMin => unit.min(a, b),
+            Op::FMax => unit.max(a, b),
+            _ => unreachable!("{op:?} is not a floating-point op"),
+        }),
+    }
+}

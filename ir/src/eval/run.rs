@@ -1,0 +1,148 @@
+//! Runs a function, one instruction after another.
+
+use super::compute::{compute, holds, signed};
+use crate::{Effects, Function, Header, Inst, MemOp, Op, Trap, Value};
+use cranelift_entity::EntityRef;
+use std::sync::atomic::{Ordering, fence};
+
+/// An access to guest memory failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fault;
+
+/// The world outside `env`. Sizes are in bytes.
+pub trait Machine {
+    fn load(&mut self, address: u64, size: u32) -> Result<u128, Fault>;
+    fn store(&mut self, address: u64, size: u32, value: u128) -> Result<(), Fault>;
+    /// Atomically stores `new` if memory holds `expected`, and returns what it held.
+    fn compare_exchange(&mut self, address: u64, size: u32, expected: u64, new: u64) -> Result<u64, Fault>;
+    fn interrupted(&self) -> bool;
+}
+
+/// How a function was left. `Header::pc` says where the guest goes on.
+///
+/// A guest call leaves too: to forget the caller is always right, as its return is then a jump.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Jump,
+    Syscall,
+    Trap(Trap),
+}
+
+#[derive(Default)]
+pub struct Evaluator {
+    values: Vec<u128>,
+    passed: Vec<u128>,
+}
+
+impl Evaluator {
+    /// # Safety
+    /// `env` must be valid for every access that `function` and its helpers make to it.
+    pub unsafe fn run(&mut self, function: &Function, env: *mut Header, machine: &mut impl Machine) -> Exit {
+        if self.values.len() < function.value_count() {
+            self.values.resize(function.value_count(), 0);
+        }
+        let leave = move |pc: u64, exit: Exit| {
+            // SAFETY: `env` starts with a header.
+            unsafe { (*env).pc = pc };
+            exit
+        };
+        let mut block = function.entry();
+        let mut pc = function.base;
+        loop {
+            let mut first_edge = true;
+            for &value in &function[block].insts {
+                let inst = &function[value];
+                let mut args = [0; 4];
+                for (bits, &arg) in args.iter_mut().zip(inst.args()) {
+                    *bits = self.read(function, arg);
+                }
+                let [a, b, c, d] = args.map(|bits| bits as u64);
+                let mut result = 0;
+                match inst.op {
+                    Op::InsnStart => pc = function.address(inst.imm),
+                    Op::Order | Op::Br => {}
+                    Op::Mb => fence(Ordering::SeqCst),
+                    Op::Brcond => first_edge = holds(inst.cond(), a, b, 64),
+                    Op::Brpoll => first_edge = machine.interrupted(),
+                    Op::GotoTb | Op::CallTb => return leave(function.address(inst.imm), Exit::Jump),
+                    Op::GotoPtr | Op::CallPtr | Op::Ret => return leave(a, Exit::Jump),
+                    Op::Syscall => return Exit::Syscall,
+                    Op::ExitTb => return Exit::Trap(inst.trap()),
+                    Op::Call => {
+                        let helper = function.calls[inst.imm as usize].helper;
+                        // SAFETY: the caller vouches for `env` on behalf of the function's helpers.
+                        result = unsafe { (helper.code)(env, a, b, c, d) }.into();
+                    }
+                    op if op.has(Effects::FAULTS) => match access_memory(inst, args, machine) {
+                        Ok(bits) => result = bits,
+                        Err(Fault) => return leave(pc, Exit::Trap(Trap::Fault)),
+                    },
+                    // SAFETY: `env` starts with a header.
+                    op if op.is_computed() => result = compute(inst, args, unsafe { &mut (*env).float }),
+                    // SAFETY: the caller vouches for the function's accesses to `env`.
+                    _ => result = unsafe { access_env(inst, args[0], env) },
+                }
+                self.values[value.index()] = result;
+            }
+            let edge = &function[block].edges[usize::from(!first_edge)];
+            block = edge.target;
+            // An argument may itself be one of the parameters, so read all before writing any.
+            self.passed.clear();
+            for &arg in &edge.args {
+                self.passed.push(self.read(function, arg));
+            }
+            for (param, &bits) in function[block].params.iter().zip(&self.passed) {
+                self.values[param.index()] = bits;
+            }
+        }
+    }
+
+    fn read(&self, function: &Function, value: Value) -> u128 {
+        match function[value].op {
+            Op::Addr => function.address(function[value].imm).into(),
+            _ => function.constant(value).unwrap_or(self.values[value.index()]),
+        }
+    }
+}
+
+fn extend(bits: u128, size: MemOp) -> u128 {
+    if size.is_signed() { u128::from(signed(bits as u64, size.bytes() * 8) as u64) } else { bits }
+}
+
+/// # Safety
+/// `env` must be valid for the access.
+unsafe fn access_env(inst: &Inst, stored: u128, env: *mut Header) -> u128 {
+    let access = inst.env_access().expect("every other op has been handled");
+    let size = access.size.bytes() as usize;
+    // SAFETY: the caller vouches for these bytes, and nothing else refers to them meanwhile.
+    let place = unsafe { std::slice::from_raw_parts_mut(env.cast::<u8>().add(access.offset as usize), size) };
+    if inst.op.has(Effects::STORES_ENV) {
+        place.copy_from_slice(&stored.to_le_bytes()[..size]);
+        return 0;
+    }
+    let mut bytes = [0; 16];
+    bytes[..size].copy_from_slice(place);
+    extend(u128::from_le_bytes(bytes), access.size)
+}
+
+fn access_memory(inst: &Inst, args: [u128; 4], machine: &mut impl Machine) -> Result<u128, Fault> {
+    let size = inst.mem_op().bytes();
+    let [a, b, c, _] = args.map(|bits| bits as u64);
+    let mut update = |new: &dyn Fn(u64) -> u64| {
+        let mut old = 0;
+        loop {
+            match machine.compare_exchange(a, size, old, new(old))? {
+                seen if seen == old => return Ok(old.into()),
+                seen => old = seen,
+            }
+        }
+    };
+    let bits = match inst.op {
+        Op::Xchg => update(&|_| b)?,
+        Op::FetchAdd => update(&|old| old.wrapping_add(b))?,
+        Op::Cmpxchg => machine.compare_exchange(a, size, b, c)?.into(),
+        Op::GuestLd => machine.load(a.wrapping_add_signed(inst.imm), size)?,
+        _ => machine.store(b.wrapping_add_signed(inst.imm), size, args[0]).map(|()| 0)?,
+    };
+    Ok(extend(bits, inst.mem_op()))
+}

@@ -1,0 +1,209 @@
+//! IEEE 754 arithmetic in software, on Berkeley SoftFloat. Numbers travel as their bits.
+//!
+//! Every NaN result is the canonical one, conversions to integers saturate with a NaN counting as
+//! the largest number, and tininess is detected after rounding.
+
+use crate::{FloatCond, FloatState, IntKind, Rounding};
+use softfloat_sys as soft;
+
+/// The exception flags.
+pub mod flags {
+    pub const INEXACT: u8 = 1;
+    pub const UNDERFLOW: u8 = 2;
+    pub const OVERFLOW: u8 = 4;
+    pub const DIVIDE_BY_ZERO: u8 = 8;
+    pub const INVALID: u8 = 16;
+    pub const ALL: u8 = 31;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Half,
+    Single,
+    Double,
+}
+
+impl Format {
+    pub const fn of_bits(bits: u32) -> Format {
+        match bits {
+            16 => Format::Half,
+            32 => Format::Single,
+            64 => Format::Double,
+            _ => panic!("no floating-point format has this width"),
+        }
+    }
+
+    pub const fn bits(self) -> u32 {
+        16 << self as u32
+    }
+
+    pub const fn fraction_bits(self) -> u32 {
+        [10, 23, 52][self as usize]
+    }
+
+    pub const fn sign_bit(self) -> u64 {
+        1 << (self.bits() - 1)
+    }
+
+    pub const fn infinity(self) -> u64 {
+        self.sign_bit() - (1 << self.fraction_bits())
+    }
+
+    pub const fn canonical_nan(self) -> u64 {
+        self.infinity() | 1 << (self.fraction_bits() - 1)
+    }
+
+    pub const fn is_nan(self, a: u64) -> bool {
+        a & (self.sign_bit() - 1) > self.infinity()
+    }
+
+    pub const fn is_signaling(self, a: u64) -> bool {
+        self.is_nan(a) && a & (self.sign_bit() - 1) < self.canonical_nan()
+    }
+}
+
+/// Operations in one format and rounding mode, which raise flags in a `FloatState`.
+pub struct Unit<'s> {
+    format: Format,
+    rounding: u8,
+    state: &'s mut FloatState,
+}
+
+const fn half(bits: u64) -> soft::float16_t {
+    soft::float16_t { v: bits as u16 }
+}
+
+const fn single(bits: u64) -> soft::float32_t {
+    soft::float32_t { v: bits as u32 }
+}
+
+const fn double(bits: u64) -> soft::float64_t {
+    soft::float64_t { v: bits }
+}
+
+/// Evaluates a call of SoftFloat in the unit's rounding mode and collects the flags that it raises.
+macro_rules! rounded {
+    ($unit:ident, $call:expr) => {{
+        let rounding = $unit.rounding;
+        // SAFETY: SoftFloat takes its operands by value and keeps its state in thread-locals.
+        let (result, raised) = unsafe {
+            soft::softfloat_roundingMode_write_helper(rounding);
+            soft::softfloat_exceptionFlags_write_helper(0);
+            ($call, soft::softfloat_exceptionFlags_read_helper())
+        };
+        $unit.state.flags |= raised;
+        result
+    }};
+}
+
+/// Calls the function for the unit's format, with numbers and then other arguments.
+macro_rules! by_format {
+    ($unit:ident, $half:ident $single:ident $double:ident ($($number:expr),*; $($other:expr),*) $(.$field:ident)?) => {
+        rounded!($unit, match $unit.format {
+            Format::Half => soft::$half($(half($number),)* $($other),*)$(.$field)? as u64,
+            Format::Single => soft::$single($(single($number),)* $($other),*)$(.$field)? as u64,
+            Format::Double => soft::$double($(double($number),)* $($other),*)$(.$field)? as u64,
+        })
+    };
+}
+
+impl<'s> Unit<'s> {
+    pub fn new(format: Format, rounding: Rounding, state: &'s mut FloatState) -> Unit<'s> {
+        let rounding = if rounding == Rounding::Dynamic { state.mode } else { rounding as u8 };
+        Unit { format, rounding, state }
+    }
+
+    pub fn add(&mut self, a: u64, b: u64) -> u64 {
+        by_format!(self, f16_add f32_add f64_add (a, b;).v)
+    }
+
+    pub fn sub(&mut self, a: u64, b: u64) -> u64 {
+        by_format!(self, f16_sub f32_sub f64_sub (a, b;).v)
+    }
+
+    pub fn mul(&mut self, a: u64, b: u64) -> u64 {
+        by_format!(self, f16_mul f32_mul f64_mul (a, b;).v)
+    }
+
+    pub fn div(&mut self, a: u64, b: u64) -> u64 {
+        by_format!(self, f16_div f32_div f64_div (a, b;).v)
+    }
+
+    pub fn sqrt(&mut self, a: u64) -> u64 {
+        by_format!(self, f16_sqrt f32_sqrt f64_sqrt (a;).v)
+    }
+
+    /// `a * b + c`, rounded once.
+    pub fn fma(&mut self, a: u64, b: u64, c: u64) -> u64 {
+        by_format!(self, f16_mulAdd f32_mulAdd f64_mulAdd (a, b, c;).v)
+    }
+
+    pub fn compare(&mut self, cond: FloatCond, a: u64, b: u64) -> bool {
+        0 != match cond {
+            FloatCond::Eq => by_format!(self, f16_eq f32_eq f64_eq (a, b;)),
+            FloatCond::Lt => by_format!(self, f16_lt f32_lt f64_lt (a, b;)),
+            FloatCond::Le => by_format!(self, f16_le f32_le f64_le (a, b;)),
+            FloatCond::QuietLt => by_format!(self, f16_lt_quiet f32_lt_quiet f64_lt_quiet (a, b;)),
+            FloatCond::QuietLe => by_format!(self, f16_le_quiet f32_le_quiet f64_le_quiet (a, b;)),
+        }
+    }
+
+    /// The smaller number, with -0 below +0. One NaN is ignored.
+    pub fn min(&mut self, a: u64, b: u64) -> u64 {
+        self.pick(a, b, true)
+    }
+
+    /// The larger number, with -0 below +0. One NaN is ignored.
+    pub fn max(&mut self, a: u64, b: u64) -> u64 {
+        self.pick(a, b, false)
+    }
+
+    fn pick(&mut self, a: u64, b: u64, smaller: bool) -> u64 {
+        let format = self.format;
+        let below = self.compare(FloatCond::QuietLt, a, b) || (a, b) == (format.sign_bit(), 0);
+        match (format.is_nan(a), format.is_nan(b)) {
+            (true, true) => format.canonical_nan(),
+            (false, true) => a,
+            (false, false) if below == smaller => a,
+            _ => b,
+        }
+    }
+
+    /// Converts `a` from `source` to the unit's format.
+    pub fn convert(&mut self, source: Format, a: u64) -> u64 {
+        rounded!(
+            self,
+            match (source, self.format) {
+                (Format::Half, Format::Single) => soft::f16_to_f32(half(a)).v.into(),
+                (Format::Half, Format::Double) => soft::f16_to_f64(half(a)).v,
+                (Format::Single, Format::Half) => soft::f32_to_f16(single(a)).v.into(),
+                (Format::Single, Format::Double) => soft::f32_to_f64(single(a)).v,
+                (Format::Double, Format::Half) => soft::f64_to_f16(double(a)).v.into(),
+                (Format::Double, Format::Single) => soft::f64_to_f32(double(a)).v.into(),
+                _ => a,
+            }
+        )
+    }
+
+    /// Rounds `a` to an integer. A 32-bit result has its sign extended, even an unsigned one.
+    pub fn round_to_int(&mut self, kind: IntKind, a: u64) -> u64 {
+        let mode = self.rounding;
+        let result = match kind {
+            IntKind::S32 => by_format!(self, f16_to_i32 f32_to_i32 f64_to_i32 (a; mode, true)),
+            IntKind::U32 => by_format!(self, f16_to_ui32 f32_to_ui32 f64_to_ui32 (a; mode, true)),
+            IntKind::S64 => by_format!(self, f16_to_i64 f32_to_i64 f64_to_i64 (a; mode, true)),
+            IntKind::U64 => by_format!(self, f16_to_ui64 f32_to_ui64 f64_to_ui64 (a; mode, true)),
+        };
+        if kind.bits() == 32 { result as i32 as u64 } else { result }
+    }
+
+    /// The number nearest to the integer in the low bits of `a`.
+    pub fn round_from_int(&mut self, kind: IntKind, a: u64) -> u64 {
+        match kind {
+            IntKind::S32 => by_format!(self, i32_to_f16 i32_to_f32 i32_to_f64 (; a as i32).v),
+            IntKind::U32 => by_format!(self, ui32_to_f16 ui32_to_f32 ui32_to_f64 (; a as u32).v),
+            IntKind::S64 => by_format!(self, i64_to_f16 i64_to_f32 i64_to_f64 (; a as i64).v),
+            IntKind::U64 => by_format!(self, ui64_to_f16 ui64_to_f32 ui64_to_f64 (; a).v),
+        }
+    }
+}

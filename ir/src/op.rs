@@ -1,0 +1,313 @@
+//! The op table: each op's name, forms, operands and effects.
+//!
+//! The printer, the parser, the verifier and the tests' generator all read it. `docs/ir.md`
+//! describes the ops, and `eval` defines them.
+
+use crate::{Cond, FloatCond, Form, Link, MemOp, Rounding, Trap, Type};
+
+/// The type of an operand or a result, given the op's form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Slot {
+    Same,
+    Int32,
+    Int64,
+    /// The integer type of a floating-point form's size, and the reverse.
+    Twin,
+    /// `f32` for `f64`, and the reverse.
+    OtherFloat,
+    /// The value `env` itself.
+    Env,
+}
+
+impl Slot {
+    #[inline]
+    pub const fn ty(self, form: Form) -> Type {
+        match (self, form.ty()) {
+            (Slot::Same, ty) => ty,
+            (Slot::Int32, _) | (Slot::Twin, Type::F32) => Type::I32,
+            (Slot::Twin, Type::I32) | (Slot::OtherFloat, Type::F64) => Type::F32,
+            (Slot::Twin, Type::I64) | (Slot::OtherFloat, _) => Type::F64,
+            _ => Type::I64,
+        }
+    }
+}
+
+/// What `Inst::attr` holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AttrKind {
+    NoAttr,
+    Compare,
+    FloatCompare,
+    Size,
+    Round,
+    Entry,
+    Cause,
+}
+
+impl AttrKind {
+    /// The attribute's values as text, in the order of their bytes.
+    pub const fn words(self) -> &'static [&'static str] {
+        match self {
+            AttrKind::NoAttr => &[],
+            AttrKind::Compare => Cond::WORDS,
+            AttrKind::FloatCompare => FloatCond::WORDS,
+            AttrKind::Size => MemOp::WORDS,
+            AttrKind::Round => Rounding::WORDS,
+            AttrKind::Entry => Link::WORDS,
+            AttrKind::Cause => Trap::WORDS,
+        }
+    }
+}
+
+/// What `Inst::imm` holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ImmKind {
+    NoImm,
+    /// A signed 32-bit offset from a base.
+    Offset,
+    /// A guest address, as an offset from `Function::base`.
+    Address,
+    /// A bit field: its position, plus 256 times its length.
+    Field,
+    Lane,
+    /// An `IntKind`.
+    Integer,
+    /// An index into `Function::calls`.
+    Callee,
+}
+
+/// What an op does besides giving a result. An op with no effect may be folded, shared or removed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Effects(u16);
+
+impl Effects {
+    pub const PURE: Effects = Effects(0);
+    /// Its first two operands may be exchanged. This alone is no effect.
+    pub const COMMUTES: Effects = Effects(1);
+    /// It stands in no block and is valid everywhere.
+    pub const UNPLACED: Effects = Effects(1 << 1);
+    pub const LOADS_ENV: Effects = Effects(1 << 2);
+    pub const STORES_ENV: Effects = Effects(1 << 3);
+    /// It stays where it is even if its result is unused.
+    pub const ORDERED: Effects = Effects(1 << 4);
+    /// It reads the rounding mode or raises floating-point flags.
+    pub const FLOAT: Effects = Effects(1 << 5 | Self::ORDERED.0);
+    /// It touches guest memory, and may fault.
+    pub const FAULTS: Effects = Effects(1 << 6 | Self::ORDERED.0);
+    /// All of `env` must be up to date.
+    pub const READS_ALL: Effects = Effects(1 << 7 | Self::ORDERED.0);
+    /// All of `env` must be up to date, and any of it may have changed afterwards.
+    pub const CLOBBERS_ALL: Effects = Effects(1 << 8 | Self::READS_ALL.0);
+    /// It ends a block.
+    pub const ENDS: Effects = Effects(1 << 9 | Self::ORDERED.0);
+    /// It ends a block and leaves the function.
+    pub const LEAVES: Effects = Effects(Self::ENDS.0 | Self::READS_ALL.0);
+
+    #[inline]
+    pub const fn has(self, other: Effects) -> bool {
+        self.0 & other.0 == other.0
+    }
+}
+
+/// One row of the table.
+#[derive(Debug)]
+pub struct OpInfo {
+    /// The full name is this and the form's suffix.
+    pub stem: &'static str,
+    pub forms: &'static [Form],
+    pub result: Option<Slot>,
+    /// A helper call may pass fewer.
+    pub args: &'static [Slot],
+    pub imm: ImmKind,
+    pub attr: AttrKind,
+    pub effects: Effects,
+}
+
+macro_rules! ops {
+    ($($op:ident $stem:literal $forms:ident [$($arg:ident),*] -> [$($result:ident)?] $imm:ident $attr:ident $effects:ident;)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[repr(u8)]
+        pub enum Op { $($op,)* }
+
+        impl Op {
+            pub const ALL: &[Op] = &[$(Op::$op,)*];
+        }
+
+        static TABLE: [OpInfo; Op::ALL.len()] = [$(OpInfo {
+            stem: $stem,
+            forms: $forms,
+            result: ops!(@result $($result)?),
+            args: &[$(Slot::$arg),*],
+            imm: ImmKind::$imm,
+            attr: AttrKind::$attr,
+            effects: Effects::$effects,
+        },)*];
+    };
+    (@result) => { None };
+    (@result $result:ident) => { Some(Slot::$result) };
+}
+
+const ONE: &[Form] = &[Form::None];
+const ANY: &[Form] = &[Form::I32, Form::I64, Form::F32, Form::F64, Form::Vec];
+const I32: &[Form] = &[Form::I32];
+const I64: &[Form] = &[Form::I64];
+const INT: &[Form] = &[Form::I32, Form::I64];
+const SCALAR: &[Form] = &[Form::I32, Form::I64, Form::F32, Form::F64];
+const MEMORY: &[Form] = &[Form::I64, Form::F32, Form::F64, Form::Vec];
+const BITS: &[Form] = &[Form::I32, Form::I64, Form::Vec];
+const VEC: &[Form] = &[Form::Vec];
+const LANES: &[Form] = &[Form::V8, Form::V16, Form::V32, Form::V64];
+const INTS: &[Form] = &[Form::I32, Form::I64, Form::V8, Form::V16, Form::V32, Form::V64];
+const FLOAT: &[Form] = &[Form::F32, Form::F64];
+const FLOATS: &[Form] = &[Form::F32, Form::F64, Form::VF32, Form::VF64];
+
+ops! {
+    // Values that no instruction computes.
+    Env        "env"        ONE    [] -> [Int64]                       NoImm   NoAttr  UNPLACED;
+    Const      "const"      ANY    [] -> [Same]                        NoImm   NoAttr  UNPLACED;
+    Addr       "addr"       ONE    [] -> [Int64]                       Address NoAttr  UNPLACED;
+    Param      "param"      ANY    [] -> [Same]                        NoImm   NoAttr  UNPLACED;
+
+    InsnStart  "----"       ONE    [] -> []                            Address NoAttr  ORDERED;
+    Mov        "mov"        ANY    [Same] -> [Same]                    NoImm   NoAttr  PURE;
+
+    // `env`.
+    Ld         "ld"         ANY    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    Ld8U       "ld8u"       I64    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    Ld8S       "ld8s"       I64    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    Ld16U      "ld16u"      I64    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    Ld16S      "ld16s"      I64    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    Ld32U      "ld32u"      I64    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    Ld32S      "ld32s"      I64    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    St         "st"         ANY    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
+    St8        "st8"        I64    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
+    St16       "st16"       I64    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
+    St32       "st32"       I64    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
+
+    // Guest memory.
+    GuestLd    "qemu_ld"    MEMORY [Int64] -> [Same]                   Offset  Size    FAULTS;
+    GuestSt    "qemu_st"    MEMORY [Same, Int64] -> []                 Offset  Size    FAULTS;
+    Xchg       "xchg"       I64    [Int64, Same] -> [Same]             NoImm   Size    FAULTS;
+    FetchAdd   "fetch_add"  I64    [Int64, Same] -> [Same]             NoImm   Size    FAULTS;
+    Cmpxchg    "cmpxchg"    I64    [Int64, Same, Same] -> [Same]       NoImm   Size    FAULTS;
+    Order      "order"      ONE    [] -> []                            NoImm   NoAttr  ORDERED;
+    Mb         "mb"         ONE    [] -> []                            NoImm   NoAttr  ORDERED;
+
+    // Integers, alone or in lanes.
+    Add        "add"        INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Sub        "sub"        INTS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Neg        "neg"        INTS   [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Mul        "mul"        INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Mulsh      "mulsh"      INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Muluh      "muluh"      INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Div        "div"        INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Divu       "divu"       INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Rem        "rem"        INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Remu       "remu"       INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Smin       "smin"       INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Smax       "smax"       INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Umin       "umin"       INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Umax       "umax"       INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    And        "and"        BITS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Or         "or"         BITS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Xor        "xor"        BITS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Not        "not"        BITS   [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Andc       "andc"       BITS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Shl        "shl"        INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Shr        "shr"        INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Sar        "sar"        INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Rotl       "rotl"       INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Rotr       "rotr"       INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Clz        "clz"        INT    [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Ctz        "ctz"        INT    [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Ctpop      "ctpop"      INT    [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Bswap      "bswap"      INT    [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Extract    "extract"    I64    [Same] -> [Same]                    Field   NoAttr  PURE;
+    Sextract   "sextract"   I64    [Same] -> [Same]                    Field   NoAttr  PURE;
+    Setcond    "setcond"    I64    [Same, Same] -> [Same]              NoImm   Compare PURE;
+    Movcond    "movcond"    ANY    [Int64, Int64, Same, Same] -> [Same] NoImm  Compare PURE;
+
+    // Between types.
+    Ext        "ext_i32"    I64    [Int32] -> [Same]                   NoImm   NoAttr  PURE;
+    Extu       "extu_i32"   I64    [Int32] -> [Same]                   NoImm   NoAttr  PURE;
+    Extrl      "extrl_i64"  I32    [Int64] -> [Same]                   NoImm   NoAttr  PURE;
+    Bitcast    "bitcast"    SCALAR [Twin] -> [Same]                    NoImm   NoAttr  PURE;
+
+    // Vectors.
+    Dup        "dup"        LANES  [Int64] -> [Same]                   NoImm   NoAttr  PURE;
+    GetLane    "getlane"    LANES  [Same] -> [Int64]                   Lane    NoAttr  PURE;
+    SetLane    "setlane"    LANES  [Same, Int64] -> [Same]             Lane    NoAttr  PURE;
+    Shls       "shls"       LANES  [Same, Int64] -> [Same]             NoImm   NoAttr  PURE;
+    Shrs       "shrs"       LANES  [Same, Int64] -> [Same]             NoImm   NoAttr  PURE;
+    Sars       "sars"       LANES  [Same, Int64] -> [Same]             NoImm   NoAttr  PURE;
+    Cmp        "cmp"        LANES  [Same, Same] -> [Same]              NoImm   Compare PURE;
+    Bitsel     "bitsel"     VEC    [Same, Same, Same] -> [Same]        NoImm   NoAttr  PURE;
+
+    // Floating point.
+    FNeg       "neg"        FLOATS [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    FAbs       "abs"        FLOATS [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Copysign   "copysign"   FLOAT  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    FAdd       "add"        FLOATS [Same, Same] -> [Same]              NoImm   Round   FLOAT;
+    FSub       "sub"        FLOATS [Same, Same] -> [Same]              NoImm   Round   FLOAT;
+    FMul       "mul"        FLOATS [Same, Same] -> [Same]              NoImm   Round   FLOAT;
+    FDiv       "div"        FLOATS [Same, Same] -> [Same]              NoImm   Round   FLOAT;
+    Sqrt       "sqrt"       FLOATS [Same] -> [Same]                    NoImm   Round   FLOAT;
+    Fma        "fma"        FLOATS [Same, Same, Same] -> [Same]        NoImm   Round   FLOAT;
+    FMin       "min"        FLOATS [Same, Same] -> [Same]              NoImm   NoAttr  FLOAT;
+    FMax       "max"        FLOATS [Same, Same] -> [Same]              NoImm   NoAttr  FLOAT;
+    FSetcond   "setcond"    FLOAT  [Same, Same] -> [Int64]             NoImm   FloatCompare FLOAT;
+    Cvt        "cvt"        FLOAT  [OtherFloat] -> [Same]              NoImm   Round   FLOAT;
+    ToInt      "toint"      FLOAT  [Same] -> [Int64]                   Integer Round   FLOAT;
+    FromInt    "fromint"    FLOAT  [Int64] -> [Same]                   Integer Round   FLOAT;
+    RdFlags    "rdfpflags"  ONE    [] -> [Int64]                       NoImm   NoAttr  FLOAT;
+    WrFlags    "wrfpflags"  ONE    [Int64] -> []                       NoImm   NoAttr  FLOAT;
+    RdMode     "rdfpmode"   ONE    [] -> [Int64]                       NoImm   NoAttr  FLOAT;
+    WrMode     "wrfpmode"   ONE    [Int64] -> []                       NoImm   NoAttr  FLOAT;
+
+    // Calls.
+    Call       "call"       ONE    [Int64, Int64, Int64, Int64] -> [Int64] Callee NoAttr ORDERED;
+    CallTb     "call_tb"    ONE    [Int64] -> []                       Address NoAttr  CLOBBERS_ALL;
+    CallPtr    "call_ptr"   ONE    [Int64, Int64] -> []                NoImm   NoAttr  CLOBBERS_ALL;
+    Syscall    "syscall"    ONE    [] -> []                            NoImm   NoAttr  CLOBBERS_ALL;
+
+    // The ends of blocks.
+    Br         "br"         ONE    [] -> []                            NoImm   NoAttr  ENDS;
+    Brcond     "brcond"     I64    [Same, Same] -> []                  NoImm   Compare ENDS;
+    Brpoll     "brpoll"     ONE    [] -> []                            NoImm   NoAttr  ENDS;
+    GotoTb     "goto_tb"    ONE    [] -> []                            Address Entry   LEAVES;
+    GotoPtr    "goto_ptr"   ONE    [Int64] -> []                       NoImm   NoAttr  LEAVES;
+    Ret        "ret"        ONE    [Int64] -> []                       NoImm   NoAttr  LEAVES;
+    ExitTb     "exit_tb"    ONE    [] -> []                            NoImm   Cause   LEAVES;
+}
+
+impl Op {
+    #[inline]
+    pub fn info(self) -> &'static OpInfo {
+        &TABLE[self as usize]
+    }
+
+    #[inline]
+    pub fn has(self, effects: Effects) -> bool {
+        self.info().effects.has(effects)
+    }
+
+    /// Whether the result depends on the operands alone, and the op does nothing else.
+    #[inline]
+    pub fn is_pure(self) -> bool {
+        matches!(self.info().effects, Effects::PURE | Effects::COMMUTES)
+    }
+
+    /// Whether `eval::compute` gives its result.
+    pub fn is_computed(self) -> bool {
+        self.is_pure() || self.has(Effects::FLOAT)
+    }
+
+    /// How many edges a block that ends with this op has.
+    pub fn edge_count(self) -> usize {
+        match self {
+            Op::Br => 1,
+            Op::Brcond | Op::Brpoll => 2,
+            _ => 0,
+        }
+    }
+}
