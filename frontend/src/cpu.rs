@@ -6,7 +6,7 @@ use std::mem::offset_of;
 
 pub const MAX_VLEN: u32 = 1024;
 const VECTOR_FILE_BYTES: usize = 32 * MAX_VLEN as usize / 8;
-const NO_RESERVATION: u64 = u64::MAX;
+pub(crate) const NO_RESERVATION: u64 = u64::MAX;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[repr(C)]
@@ -131,7 +131,6 @@ pub(crate) mod offsets {
     pub const VSTART: u32 = offset_of!(Cpu, vstart) as u32;
     pub const VXRM: u32 = offset_of!(Cpu, vxrm) as u32;
     pub const VXSAT: u32 = offset_of!(Cpu, vxsat) as u32;
-    pub const V: u32 = offset_of!(Cpu, v) as u32;
 
     pub const fn x(register: u8) -> u32 {
         offset_of!(Cpu, x) as u32 + 8 * register as u32

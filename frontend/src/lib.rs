@@ -1,9 +1,20 @@
 //! The RISC-V side of rvrun: guest state, the instruction table and lifting to IR.
+//!
+//! An instruction is one row of the [`table`], which gives the decoder, the disassembler, the
+//! assembler and the tests' generator. The rows and their lifters are in `scalar` and `vector`,
+//! and [`lift`] strings them together into blocks and regions.
+
+#[macro_use]
+pub mod table;
 
 mod cpu;
 mod isa;
+pub mod lift;
 pub mod memory;
+mod scalar;
+mod vector;
 
 pub use cpu::{Cpu, MAX_VLEN, Mode};
 pub use isa::{Features, Isa};
 pub use rvrun_ir::Header;
+pub use scalar::TIME_FREQUENCY;

@@ -45,9 +45,14 @@ impl<'f> Builder<'f> {
     /// Empties `function` and starts its entry block.
     pub fn new(function: &'f mut Function, base: u64) -> Builder<'f> {
         function.reset(base);
-        let builder = Builder { function: RefCell::new(function), current: Cell::new(None) };
+        let builder = Builder::resume(function);
         builder.switch_to(builder.block());
         builder
+    }
+
+    /// Adds blocks to a finished function.
+    pub fn resume(function: &'f mut Function) -> Builder<'f> {
+        Builder { function: RefCell::new(function), current: Cell::new(None) }
     }
 
     #[inline]

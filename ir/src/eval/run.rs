@@ -65,7 +65,7 @@ impl Evaluator {
                     Op::Brcond => first_edge = holds(inst.cond(), a, b, 64),
                     Op::Brpoll => first_edge = machine.interrupted(),
                     Op::GotoTb | Op::CallTb => return leave(function.address(inst.imm), Exit::Jump),
-                    Op::GotoPtr | Op::CallPtr | Op::Ret => return leave(a, Exit::Jump),
+                    Op::GotoPtr | Op::CallPtr | Op::Ret => return leave(a & !1, Exit::Jump),
                     Op::Syscall => return Exit::Syscall,
                     Op::ExitTb => return Exit::Trap(inst.trap()),
                     Op::Call => {

@@ -1,0 +1,288 @@
+//! What an instruction's lifter works with: a builder that knows the guest's registers and jumps.
+
+use super::{Observed, Plan, Target};
+use crate::cpu::offsets;
+use crate::table::{Insn, decode, length_of};
+use crate::vector::VectorState;
+use rustc_hash::FxHashMap;
+use rvrun_ir::{Block, Builder, Cond, Form, Function, Header, Inst, Link, Op, Operand, Trap, Type, Value};
+use smallvec::SmallVec;
+use std::cell::{Cell, RefCell};
+use std::ops::Deref;
+
+const RETURN_ADDRESS: u8 = 1;
+
+/// Straight code is cut after this many instructions, which bounds the baseline's spill area.
+const MAX_RUN: usize = 100;
+
+/// How many vector states one place in the code is specialized for.
+const MAX_VERSIONS: usize = 4;
+
+/// The instruction is reserved, or not allowed in this state. The lifter must have changed nothing yet.
+#[derive(Debug)]
+pub struct Illegal;
+
+pub type Lifted = Result<(), Illegal>;
+
+/// What a lifter may return.
+pub trait Outcome {
+    fn lifted(self) -> Lifted;
+}
+
+impl Outcome for () {
+    fn lifted(self) -> Lifted {
+        Ok(())
+    }
+}
+
+impl Outcome for Lifted {
+    fn lifted(self) -> Lifted {
+        self
+    }
+}
+
+/// Calls a row's lifter. This gives a closure in a row its types.
+#[inline]
+pub fn apply<R: Outcome>(lifter: impl FnOnce(&Lifter, &Insn) -> R, b: &Lifter, i: &Insn) -> Lifted {
+    lifter(b, i).lifted()
+}
+
+/// The blocks that start at one address, by the state that each is specialized on.
+type Versions = SmallVec<[(VectorState, Block); 1]>;
+
+/// A block that has been asked for and is not yet filled.
+enum Pending {
+    Code { pc: u64, state: VectorState, observed: Observed },
+    Exit { pc: u64, link: Link },
+}
+
+pub struct Lifter<'a> {
+    builder: Builder<'a>,
+    pub target: Target<'a>,
+    /// None for a lone block.
+    plan: Option<&'a Plan>,
+    pc: Cell<u64>,
+    next_pc: Cell<u64>,
+    /// The register that an `auipc` set, its value, and the address after that `auipc`.
+    known_address: Cell<(u8, u64, u64)>,
+    pub vector: Cell<VectorState>,
+    /// What the block being lifted was first entered with.
+    pub observed: Cell<Observed>,
+    versions: RefCell<FxHashMap<u64, Versions>>,
+    pending: RefCell<SmallVec<[(Block, Pending); 2]>>,
+}
+
+impl<'a> Deref for Lifter<'a> {
+    type Target = Builder<'a>;
+
+    fn deref(&self) -> &Builder<'a> {
+        &self.builder
+    }
+}
+
+/// Registers.
+impl Lifter<'_> {
+    #[inline]
+    pub fn x(&self, register: u8) -> Value {
+        if register == 0 { self.int(0) } else { self.ld(Type::I64, offsets::x(register)) }
+    }
+
+    #[inline]
+    pub fn set_x(&self, register: u8, value: impl Operand) {
+        if register != 0 {
+            self.st(value, offsets::x(register));
+        }
+    }
+
+    /// Sets a register to the low word of `value`, sign-extended.
+    #[inline]
+    pub fn set_w(&self, register: u8, value: Value) {
+        self.set_x(register, self.sextract(value, 0, 32));
+    }
+
+    /// Sets a register to a guest address, which a `jalr` right after can then jump to directly.
+    pub fn set_address(&self, register: u8, address: u64) {
+        self.set_x(register, self.address(address));
+        self.known_address.set((register, address, self.next_pc()));
+    }
+
+    pub fn known_address(&self, register: u8) -> Option<u64> {
+        let (holder, address, valid_at) = self.known_address.get();
+        (register != 0 && (holder, valid_at) == (register, self.pc())).then_some(address)
+    }
+}
+
+/// Control flow. Each of these ends the block.
+impl Lifter<'_> {
+    pub fn pc(&self) -> u64 {
+        self.pc.get()
+    }
+
+    pub fn next_pc(&self) -> u64 {
+        self.next_pc.get()
+    }
+
+    pub fn jump(&self, target: u64) {
+        match self.plan {
+            Some(_) => self.br(self.successor(target)),
+            None => self.goto_tb(target, self.link_to(target)),
+        }
+    }
+
+    pub fn branch(&self, cond: Cond, a: Value, b: Value, target: u64) {
+        self.brcond(cond, a, b, self.successor(target), self.successor(self.next_pc()));
+    }
+
+    /// `jal`. With `ra` as its link it becomes a host call, so that the host predicts the return.
+    pub fn jump_and_link(&self, link: u8, target: u64) {
+        let returns_to = self.address(self.next_pc());
+        self.set_x(link, returns_to);
+        if link != RETURN_ADDRESS {
+            return self.jump(target);
+        }
+        self.call_tb(target, returns_to);
+        self.resume_after_call();
+    }
+
+    /// `jalr`, with the value of its base register `base` and its offset summed in `target`.
+    pub fn jump_and_link_indirect(&self, link: u8, base: u8, target: Value) {
+        let returns_to = self.address(self.next_pc());
+        self.set_x(link, returns_to);
+        if link == RETURN_ADDRESS {
+            self.op(Op::CallPtr, Form::None, &[target, returns_to]);
+            self.resume_after_call();
+        } else {
+            let op = if (link, base) == (0, RETURN_ADDRESS) { Op::Ret } else { Op::GotoPtr };
+            self.end(Inst::new(op, Form::None, &[target]), []);
+        }
+    }
+
+    pub fn system_call(&self) {
+        self.st(self.address(self.next_pc()), Header::PC);
+        self.op(Op::Syscall, Form::None, &[]);
+        self.resume_after_call();
+    }
+
+    /// Traps at this instruction.
+    pub fn trap(&self, trap: Trap) {
+        self.exit_tb(trap, self.pc());
+    }
+
+    fn resume_after_call(&self) {
+        self.vector.set(VectorState::Unknown);
+        self.jump(self.next_pc());
+    }
+
+    /// Backward jumps poll, so every cycle does. A region's exits count, so that a hot one is noticed.
+    fn link_to(&self, target: u64) -> Link {
+        if self.plan.is_some() || target <= self.pc() { Link::Head } else { Link::Plain }
+    }
+
+    /// The block that goes on at `target`, inside the region or out of it.
+    fn successor(&self, target: u64) -> Block {
+        match self.plan.and_then(|plan| plan.member(target)) {
+            Some(member) if member.needs_vector_state => self.version(target, self.vector.get(), member.observed),
+            Some(member) => self.version(target, VectorState::Unknown, member.observed),
+            None => {
+                let block = if self.plan.is_some() { self.cold_block() } else { self.block() };
+                self.pending.borrow_mut().push((block, Pending::Exit { pc: target, link: self.link_to(target) }));
+                block
+            }
+        }
+    }
+}
+
+/// Specialization, which only regions have.
+impl Lifter<'_> {
+    pub fn specializes(&self) -> bool {
+        self.plan.is_some()
+    }
+
+    /// The block that goes on at `pc`, which is this instruction or the next, knowing `state`.
+    pub fn continuation(&self, pc: u64, state: VectorState) -> Block {
+        let member = self.plan.and_then(|plan| plan.member(pc));
+        self.version(pc, state, member.map_or(self.observed.get(), |member| member.observed))
+    }
+
+    fn version(&self, pc: u64, state: VectorState, observed: Observed) -> Block {
+        let mut versions = self.versions.borrow_mut();
+        let versions = versions.entry(pc).or_default();
+        let find = |state| versions.iter().find(|version| version.0 == state).map(|version| version.1);
+        let state = if find(state).is_none() && versions.len() >= MAX_VERSIONS { VectorState::Generic } else { state };
+        find(state).unwrap_or_else(|| {
+            let block = self.block();
+            versions.push((state, block));
+            self.pending.borrow_mut().push((block, Pending::Code { pc, state, observed }));
+            block
+        })
+    }
+}
+
+impl<'a> Lifter<'a> {
+    pub(super) fn new(target: Target<'a>, plan: Option<&'a Plan>, pc: u64, function: &'a mut Function) -> Lifter<'a> {
+        Lifter {
+            builder: Builder::new(function, pc),
+            target,
+            plan,
+            pc: Cell::new(pc),
+            next_pc: Cell::new(pc),
+            known_address: Cell::default(),
+            vector: Cell::new(VectorState::Unknown),
+            observed: Cell::new(Observed::NOTHING),
+            versions: RefCell::default(),
+            pending: RefCell::default(),
+        }
+    }
+
+    pub(super) fn lift_straight(self, pc: u64) {
+        self.lift_run(pc);
+        self.fill_pending();
+    }
+
+    /// Returns the guest address of each block that starts at one.
+    pub(super) fn lift_region(self) -> FxHashMap<Block, u64> {
+        self.jump(self.pc());
+        self.fill_pending();
+        let versions = self.versions.into_inner().into_iter();
+        versions.flat_map(|(pc, blocks)| blocks.into_iter().map(move |(_, block)| (block, pc))).collect()
+    }
+
+    fn fill_pending(&self) {
+        let next = || self.pending.borrow_mut().pop();
+        while let Some((block, pending)) = next() {
+            self.switch_to(block);
+            match pending {
+                Pending::Exit { pc, link } => self.goto_tb(pc, link),
+                Pending::Code { pc, state, observed } => {
+                    self.vector.set(state);
+                    self.observed.set(observed);
+                    self.known_address.take();
+                    self.lift_run(pc);
+                }
+            }
+        }
+    }
+
+    /// Lifts instructions from `start` until one ends the block or another block begins.
+    fn lift_run(&self, start: u64) {
+        let mut pc = start;
+        let mut count = 0;
+        while !self.has_ended() {
+            let meets_block = pc != start && self.plan.is_some_and(|plan| plan.member(pc).is_some());
+            let bits = if meets_block || count == MAX_RUN { None } else { self.target.code.fetch(pc) };
+            let Some(bits) = bits else {
+                // If the code has gone since it was planned, the runtime finds that out.
+                return if pc == start { self.exit_tb(Trap::Yield, pc) } else { self.jump(pc) };
+            };
+            self.pc.set(pc);
+            self.next_pc.set(pc.wrapping_add(length_of(bits)));
+            self.insn_start(pc);
+            let insn = decode(bits).filter(|insn| self.target.isa.features.contains(insn.row.features));
+            if insn.ok_or(Illegal).and_then(|insn| (insn.row.lifter)(self, &insn)).is_err() {
+                self.trap(Trap::Illegal);
+            }
+            pc = self.next_pc();
+            count += 1;
+        }
+    }
+}

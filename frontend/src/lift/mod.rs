@@ -1,0 +1,66 @@
+//! Turns guest code into IR: one block for the baseline, or a region for the optimizer.
+
+mod lifter;
+mod plan;
+mod polls;
+
+pub(crate) use lifter::{Illegal, Lifted, Lifter, apply};
+pub use plan::Plan;
+
+use crate::table::length_of;
+use crate::{Cpu, Isa, Mode};
+use rvrun_ir::Function;
+
+/// The guest's executable memory.
+pub trait Code {
+    /// The two bytes at `address`, if the guest may execute them.
+    fn parcel(&self, address: u64) -> Option<u16>;
+
+    /// The bits of the instruction at `pc`.
+    #[inline]
+    fn fetch(&self, pc: u64) -> Option<u32> {
+        let low = u32::from(self.parcel(pc)?);
+        if length_of(low) == 2 { Some(low) } else { Some(low | u32::from(self.parcel(pc.wrapping_add(2))?) << 16) }
+    }
+}
+
+/// What the guest has been seen to do.
+pub trait Profile {
+    /// What was seen when the block at `pc` first ran. None keeps the block out of a region.
+    fn observed(&self, pc: u64) -> Option<Observed>;
+}
+
+/// The state that a block was entered with, for optimized code to speculate on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Observed {
+    pub(crate) vtype: u8,
+    pub(crate) vl: u16,
+}
+
+impl Observed {
+    /// For a block that has not run. Its `vtype` is a reserved one.
+    pub const NOTHING: Observed = Observed { vtype: u8::MAX, vl: 0 };
+
+    pub fn of(cpu: &Cpu) -> Observed {
+        Observed { vtype: u8::try_from(cpu.vtype).unwrap_or(u8::MAX), vl: cpu.vl as u16 }
+    }
+}
+
+/// The code to lift and the processor to lift it for.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub code: &'a dyn Code,
+    pub isa: &'a Isa,
+    pub mode: Mode,
+}
+
+/// Lifts the code from `pc` to its first jump, branch or call. There must be an instruction at `pc`.
+pub fn block(target: Target, pc: u64, function: &mut Function) {
+    Lifter::new(target, None, pc, function).lift_straight(pc);
+}
+
+/// Lifts the blocks of `plan`, specialized on what is known of the vector unit in each.
+pub fn region(target: Target, plan: &Plan, function: &mut Function) {
+    let starts = Lifter::new(target, Some(plan), plan.entry(), function).lift_region();
+    polls::insert(function, &starts);
+}

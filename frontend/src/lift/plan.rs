@@ -1,0 +1,114 @@
+//! Chooses the blocks of a region.
+//!
+//! A region is what has run and is reachable from its entry without a call, up to a size. If the
+//! entry lies on a cycle, the region is only that loop nest: what follows it gets its turn when it
+//! is hot itself, and is not compiled once for every loop before it.
+
+use super::{Observed, Profile, Target};
+use crate::table::decode;
+use crate::vector::{StateUse, state_use};
+use rustc_hash::{FxHashMap, FxHashSet};
+use rvrun_ir::{Effects, Function, Op};
+use smallvec::SmallVec;
+use std::collections::VecDeque;
+
+pub struct Plan {
+    entry: u64,
+    members: FxHashMap<u64, Member>,
+    is_cut_short: bool,
+}
+
+pub(super) struct Member {
+    pub observed: Observed,
+    /// Some path from here uses the vector unit's configuration before it sets it.
+    pub needs_vector_state: bool,
+    keeps_vector_state: bool,
+    successors: SmallVec<[u64; 2]>,
+}
+
+impl Plan {
+    /// Plans a region of about `max_instructions` at most. The entry always belongs to it.
+    pub fn new(target: Target, profile: &dyn Profile, entry: u64, max_instructions: usize) -> Plan {
+        let mut plan = Plan { entry, members: FxHashMap::default(), is_cut_short: false };
+        let mut scratch = Function::default();
+        let mut queue = VecDeque::from([(entry, profile.observed(entry).unwrap_or(Observed::NOTHING))]);
+        let mut instructions = 0;
+        let mut seen = FxHashSet::from_iter([entry]);
+        while instructions < max_instructions
+            && let Some((pc, observed)) = queue.pop_front()
+        {
+            super::block(target, pc, &mut scratch);
+            let member = Member::of(target, &scratch, observed, &mut instructions);
+            for &next in &member.successors {
+                if seen.insert(next) && target.code.fetch(next).is_some() {
+                    queue.extend(profile.observed(next).map(|observed| (next, observed)));
+                }
+            }
+            plan.members.insert(pc, member);
+        }
+        plan.is_cut_short = !queue.is_empty();
+
+        let mut predecessors = FxHashMap::<u64, SmallVec<[u64; 2]>>::default();
+        for (&pc, member) in &plan.members {
+            member.successors.iter().for_each(|&next| predecessors.entry(next).or_default().push(pc));
+        }
+        // The members from which a path through members that `pass` leads to one of `goals`.
+        let leading_to = |mut goals: Vec<u64>, pass: &dyn Fn(u64) -> bool| {
+            let mut found = FxHashSet::default();
+            while let Some(goal) = goals.pop() {
+                goals.extend(predecessors.get(&goal).into_iter().flatten().filter(|&&pc| pass(pc) && found.insert(pc)));
+            }
+            found
+        };
+        let users = plan.members.iter().filter(|(_, member)| member.needs_vector_state).map(|(&pc, _)| pc).collect();
+        let carriers = leading_to(users, &|pc| plan.members[&pc].keeps_vector_state);
+        let cycle = leading_to(vec![entry], &|_| true);
+        plan.members.retain(|pc, member| {
+            member.needs_vector_state |= carriers.contains(pc);
+            cycle.is_empty() || cycle.contains(pc)
+        });
+        plan
+    }
+
+    pub fn entry(&self) -> u64 {
+        self.entry
+    }
+
+    /// The addresses of the region's blocks.
+    pub fn blocks(&self) -> impl Iterator<Item = u64> {
+        self.members.keys().copied()
+    }
+
+    /// Whether blocks were left out only for the region's size.
+    pub fn is_cut_short(&self) -> bool {
+        self.is_cut_short
+    }
+
+    pub(super) fn member(&self, pc: u64) -> Option<&Member> {
+        self.members.get(&pc)
+    }
+}
+
+impl Member {
+    /// Describes the lone block that `block` holds, and counts its instructions.
+    fn of(target: Target, block: &Function, observed: Observed, instructions: &mut usize) -> Member {
+        let mut member =
+            Member { observed, needs_vector_state: false, keeps_vector_state: true, successors: SmallVec::new() };
+        for inst in block.placed().map(|value| &block[value]) {
+            match inst.op {
+                Op::GotoTb => member.successors.push(block.address(inst.imm)),
+                Op::InsnStart => {
+                    *instructions += 1;
+                    match target.code.fetch(block.address(inst.imm)).and_then(decode).and_then(|insn| state_use(&insn))
+                    {
+                        Some(StateUse::Reads) => member.needs_vector_state |= member.keeps_vector_state,
+                        Some(StateUse::Replaces) => member.keeps_vector_state = false,
+                        None => {}
+                    }
+                }
+                op => member.keeps_vector_state &= !op.has(Effects::CLOBBERS_ALL),
+            }
+        }
+        member
+    }
+}

@@ -1,0 +1,116 @@
+//! A: atomic memory operations, and load-reserved and store-conditional.
+//!
+//! The IR's atomic ops are full barriers, which satisfies any `aq` and `rl`.
+
+use super::base::barrier;
+use crate::cpu::{NO_RESERVATION, offsets};
+use crate::lift::Lifter;
+use crate::table::{Insn, Row};
+use rvrun_ir::{Cond, Form, Header, Inst, MemOp, Op, Trap, Type, Value};
+
+/// The rows of one width.
+macro_rules! atomics {
+    ($width:literal, $funct3:literal, $feature:ident, [$($name:literal $funct5:literal $lifter:expr,)*]) => {
+        [$(insn!(
+            concat!($name, ".", $width, ".aqrl rd, rs2, (rs1)"),
+            concat!($funct5, " .. ..... ..... ", $funct3, " ..... 0101111"),
+            $feature,
+            $lifter
+        ),)*]
+    };
+    ($width:literal, $funct3:literal, $feature:ident) => {
+        atomics!($width, $funct3, $feature, [
+            "amoswap" "00001" direct(Op::Xchg),
+            "amoadd"  "00000" direct(Op::FetchAdd),
+            "amoxor"  "00100" retried(Op::Xor),
+            "amoand"  "01100" retried(Op::And),
+            "amoor"   "01000" retried(Op::Or),
+            "amomin"  "10000" retried(Op::Smin),
+            "amomax"  "10100" retried(Op::Smax),
+            "amominu" "11000" retried(Op::Umin),
+            "amomaxu" "11100" retried(Op::Umax),
+        ])
+    };
+}
+
+pub static WORD_ROWS: &[Row] = &atomics!("w", "010", A);
+pub static DOUBLEWORD_ROWS: &[Row] = &atomics!("d", "011", A);
+
+#[rustfmt::skip]
+pub static ROWS: &[Row] = &[
+    insn!("lr.w.aqrl rd, (rs1)",      "00010 .. 00000 ..... 010 ..... 0101111", A, load_reserved),
+    insn!("lr.d.aqrl rd, (rs1)",      "00010 .. 00000 ..... 011 ..... 0101111", A, load_reserved),
+    insn!("sc.w.aqrl rd, rs2, (rs1)", "00011 .. ..... ..... 010 ..... 0101111", A, store_conditional),
+    insn!("sc.d.aqrl rd, rs2, (rs1)", "00011 .. ..... ..... 011 ..... 0101111", A, store_conditional),
+];
+
+fn size(i: &Insn) -> MemOp {
+    MemOp::signed(1 << (i.bits >> 12 & 7))
+}
+
+/// The address in `rs1`. The host would perform a misaligned atomic access, but RISC-V traps.
+fn aligned_address(b: &Lifter, i: &Insn) -> Value {
+    let address = b.x(i.rs1);
+    b.unlikely(Cond::Ne, b.and(address, i64::from(size(i).bytes() - 1)), 0, || {
+        b.st(address, Header::FAULT_ADDRESS);
+        b.trap(Trap::Misaligned);
+    });
+    address
+}
+
+fn atomic(b: &Lifter, i: &Insn, op: Op, args: &[Value]) -> Value {
+    b.emit(Inst::new(op, Form::I64, args).with_attr(size(i) as u8))
+}
+
+fn direct(op: Op) -> impl Fn(&Lifter, &Insn) {
+    move |b, i| b.set_x(i.rd, atomic(b, i, op, &[aligned_address(b, i), b.x(i.rs2)]))
+}
+
+/// Extending both signs keeps the order of unsigned numbers too.
+fn retried(op: Op) -> impl Fn(&Lifter, &Insn) {
+    move |b, i| {
+        let address = aligned_address(b, i);
+        let operand = b.sextract(b.x(i.rs2), 0, size(i).bytes() * 8);
+        let (attempt, done) = (b.block(), b.block());
+        b.br(attempt);
+        b.switch_to(attempt);
+        let old = b.guest_ld(Type::I64, size(i), address, 0);
+        let seen = atomic(b, i, Op::Cmpxchg, &[address, old, b.binary(op, old, operand)]);
+        b.brcond(Cond::Ne, seen, old, attempt, done);
+        b.switch_to(done);
+        b.set_x(i.rd, old);
+    }
+}
+
+/// What `Cpu::reserved_address` holds for this access.
+fn reservation(b: &Lifter, i: &Insn, address: Value) -> Value {
+    if size(i) == MemOp::S32 { b.or(address, 1) } else { address }
+}
+
+fn load_reserved(b: &Lifter, i: &Insn) {
+    const ACQUIRE_AND_RELEASE: u8 = 3;
+    let address = aligned_address(b, i);
+    barrier(b, if i.mode == ACQUIRE_AND_RELEASE { Op::Mb } else { Op::Order });
+    let value = b.guest_ld(Type::I64, size(i), address, 0);
+    barrier(b, Op::Order);
+    b.st(reservation(b, i, address), offsets::RESERVED_ADDRESS);
+    b.st(value, offsets::RESERVED_VALUE);
+    b.set_x(i.rd, value);
+}
+
+/// Succeeds if memory still holds what the last `lr` read at this address and size.
+fn store_conditional(b: &Lifter, i: &Insn) {
+    let address = aligned_address(b, i);
+    let (reserved, unreserved, done) = (b.block(), b.cold_block(), b.block());
+    b.brcond(Cond::Eq, b.ld(Type::I64, offsets::RESERVED_ADDRESS), reservation(b, i, address), reserved, unreserved);
+    b.switch_to(unreserved);
+    b.set_x(i.rd, 1);
+    b.br(done);
+    b.switch_to(reserved);
+    let expected = b.ld(Type::I64, offsets::RESERVED_VALUE);
+    let seen = atomic(b, i, Op::Cmpxchg, &[address, expected, b.x(i.rs2)]);
+    b.set_x(i.rd, b.setcond(Cond::Ne, seen, expected));
+    b.br(done);
+    b.switch_to(done);
+    b.st(NO_RESERVATION as i64, offsets::RESERVED_ADDRESS);
+}

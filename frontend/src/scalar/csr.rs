@@ -1,0 +1,145 @@
+//! Zicsr, and the control and status registers that a user program may reach.
+
+use crate::cpu::offsets;
+use crate::lift::{Illegal, Lifted, Lifter};
+use crate::table::{Insn, Row};
+use crate::vector::VectorState;
+use crate::{Features, Mode};
+use rvrun_ir::{Cond, Form, Header, Helper, HelperCall, HelperFn, Op, Rounding, Trap, Type, Value};
+
+#[rustfmt::skip]
+pub static ROWS: &[Row] = &[
+    insn!("csrrw rd, csr, rs1",   "............ ..... 001 ..... 1110011", ZICSR, |b, i| access(b, i, None, b.x(i.rs1))),
+    insn!("csrrs rd, csr, rs1",   "............ ..... 010 ..... 1110011", ZICSR, |b, i| access(b, i, Some(Op::Or), b.x(i.rs1))),
+    insn!("csrrc rd, csr, rs1",   "............ ..... 011 ..... 1110011", ZICSR, |b, i| access(b, i, Some(Op::Andc), b.x(i.rs1))),
+    insn!("csrrwi rd, csr, zimm", "............ ..... 101 ..... 1110011", ZICSR, |b, i| access(b, i, None, zimm(b, i))),
+    insn!("csrrsi rd, csr, zimm", "............ ..... 110 ..... 1110011", ZICSR, |b, i| access(b, i, Some(Op::Or), zimm(b, i))),
+    insn!("csrrci rd, csr, zimm", "............ ..... 111 ..... 1110011", ZICSR, |b, i| access(b, i, Some(Op::Andc), zimm(b, i))),
+];
+
+/// How often the `time` register ticks in a second.
+pub const TIME_FREQUENCY: u64 = 1_000_000_000;
+
+pub struct Csr {
+    pub number: i64,
+    pub name: &'static str,
+    feature: Features,
+    read: fn(&Lifter) -> Value,
+    /// It may end the block, so it comes last.
+    write: Option<fn(&Lifter, Value)>,
+}
+
+const fn read_only(number: i64, name: &'static str, feature: Features, read: fn(&Lifter) -> Value) -> Csr {
+    Csr { number, name, feature, read, write: None }
+}
+
+impl Csr {
+    const fn writable(self, write: fn(&Lifter, Value)) -> Csr {
+        Csr { write: Some(write), ..self }
+    }
+}
+
+pub static CSRS: &[Csr] = &[
+    read_only(0x001, "fflags", Features::F, read_flags).writable(write_flags),
+    read_only(0x002, "frm", Features::F, read_mode).writable(write_mode),
+    read_only(0x003, "fcsr", Features::F, |b| b.or(b.shl(read_mode(b), 5), read_flags(b))).writable(|b, value| {
+        write_flags(b, value);
+        write_mode(b, b.shr(value, 5));
+    }),
+    read_only(0x008, "vstart", Features::V, |b| b.ld(Type::I64, offsets::VSTART)).writable(|b, value| {
+        b.st(b.and(value, i64::from(b.target.isa.vlen - 1)), offsets::VSTART);
+        b.vector.set(VectorState::Generic);
+    }),
+    read_only(0x009, "vxsat", Features::V, read_vxsat).writable(write_vxsat),
+    read_only(0x00a, "vxrm", Features::V, read_vxrm).writable(write_vxrm),
+    read_only(0x00f, "vcsr", Features::V, |b| b.or(b.shl(read_vxrm(b), 1), read_vxsat(b))).writable(|b, value| {
+        write_vxsat(b, value);
+        write_vxrm(b, b.shr(value, 1));
+    }),
+    read_only(0xc00, "cycle", Features::ZICNTR, |b| counter(b, "cycles", cycles)),
+    read_only(0xc01, "time", Features::ZICNTR, |b| counter(b, "time", time)),
+    // Instructions are not counted: the guest sees a processor that retires one in each cycle.
+    read_only(0xc02, "instret", Features::ZICNTR, |b| counter(b, "cycles", cycles)),
+    read_only(0xc20, "vl", Features::V, |b| b.ld(Type::I64, offsets::VL)),
+    read_only(0xc21, "vtype", Features::V, |b| b.ld(Type::I64, offsets::VTYPE)),
+    read_only(0xc22, "vlenb", Features::V, |b| b.int(i64::from(b.target.isa.vlenb()))),
+];
+
+fn zimm(b: &Lifter, i: &Insn) -> Value {
+    b.int(i64::from(i.rs1))
+}
+
+/// Reads the register into `rd`, and writes `operand` to it or combines the two with `combine`.
+fn access(b: &Lifter, i: &Insn, combine: Option<Op>, operand: Value) -> Lifted {
+    let present = |csr: &&Csr| csr.number == i.imm && b.target.isa.features.contains(csr.feature);
+    let csr = CSRS.iter().find(present).ok_or(Illegal)?;
+    let write = if combine.is_some() && i.rs1 == 0 { None } else { Some(csr.write.ok_or(Illegal)?) };
+    let mut new = operand;
+    if i.rd != 0 || combine.is_some() {
+        let old = (csr.read)(b);
+        b.set_x(i.rd, old);
+        if let (Some(op), Some(_)) = (combine, write) {
+            new = b.binary(op, old, operand);
+        }
+    }
+    if let Some(write) = write {
+        write(b, new);
+    }
+    Ok(())
+}
+
+fn read_flags(b: &Lifter) -> Value {
+    b.op(Op::RdFlags, Form::None, &[])
+}
+
+fn write_flags(b: &Lifter, value: Value) {
+    b.op(Op::WrFlags, Form::None, &[value]);
+}
+
+fn read_mode(b: &Lifter) -> Value {
+    b.op(Op::RdMode, Form::None, &[])
+}
+
+/// Code is specialized on `Cpu::mode`, so it leaves if that may have changed.
+fn write_mode(b: &Lifter, value: Value) {
+    let mode = b.and(value, 7);
+    b.op(Op::WrMode, Form::None, &[mode]);
+    let leave = || b.exit_tb(Trap::Yield, b.next_pc());
+    if b.target.mode.rounding == Mode::default().rounding {
+        b.unlikely(Cond::Geu, mode, Rounding::NearestAway as i64, leave);
+    } else {
+        leave();
+    }
+}
+
+fn read_vxsat(b: &Lifter) -> Value {
+    b.ld(Type::I64, offsets::VXSAT)
+}
+
+fn write_vxsat(b: &Lifter, value: Value) {
+    b.st(b.and(value, 1), offsets::VXSAT);
+}
+
+fn read_vxrm(b: &Lifter) -> Value {
+    b.ld(Type::I64, offsets::VXRM)
+}
+
+fn write_vxrm(b: &Lifter, value: Value) {
+    b.st(b.and(value, 3), offsets::VXRM);
+}
+
+fn counter(b: &Lifter, name: &'static str, code: HelperFn) -> Value {
+    b.call(HelperCall::new(Helper { name, variant: 0, code }), &[])
+}
+
+extern "C" fn cycles(_: *mut Header, _: u64, _: u64, _: u64, _: u64) -> u64 {
+    // SAFETY: every x86-64 processor has the instruction.
+    unsafe { std::arch::x86_64::_rdtsc() }
+}
+
+extern "C" fn time(_: *mut Header, _: u64, _: u64, _: u64, _: u64) -> u64 {
+    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `now` is valid for writing.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+    now.tv_sec as u64 * TIME_FREQUENCY + now.tv_nsec as u64
+}

@@ -1,0 +1,83 @@
+//! What the lifter knows of the vector unit's configuration.
+//!
+//! A region holds a version of a block for each state that it is reached in. Where the state is
+//! known, instructions expand inline. Elsewhere they call helpers, which read it at run time.
+
+use crate::Isa;
+use crate::cpu::offsets;
+use crate::lift::Lifter;
+use crate::table::Insn;
+use rvrun_ir::{Cond, Type};
+
+/// A legal value of the `vtype` register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Vtype(u8);
+
+impl Vtype {
+    pub fn new(bits: u64) -> Option<Vtype> {
+        let vtype = Vtype(u8::try_from(bits).ok()?);
+        // With ELEN = 64, a fractional register must hold one element of every width that it allows.
+        (vtype.sew_log2() <= 6 && vtype.lmul_log2() >= -3 && vtype.ratio_log2() <= 6).then_some(vtype)
+    }
+
+    pub fn bits(self) -> u64 {
+        self.0.into()
+    }
+
+    /// Of the element width in bits.
+    pub fn sew_log2(self) -> i32 {
+        3 + i32::from(self.0 >> 3 & 7)
+    }
+
+    pub fn lmul_log2(self) -> i32 {
+        i32::from((self.0 << 5) as i8 >> 5)
+    }
+
+    /// Of SEW / LMUL.
+    fn ratio_log2(self) -> i32 {
+        self.sew_log2() - self.lmul_log2()
+    }
+
+    pub fn vlmax(self, isa: &Isa) -> u32 {
+        isa.vlen >> self.ratio_log2()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VectorState {
+    /// Nothing is known yet, and the profile may be tried.
+    Unknown,
+    /// Nothing is known, and nothing is to be guessed.
+    Generic,
+    /// `vstart` is zero. `vl` is None if it is known only at run time.
+    Known { vtype: Vtype, vl: Option<u32> },
+}
+
+pub enum StateUse {
+    Reads,
+    Replaces,
+}
+
+/// What `insn` does with the configuration.
+pub fn state_use(insn: &Insn) -> Option<StateUse> {
+    let is_vector = insn.row.features.contains(crate::Features::V);
+    is_vector.then(|| if super::config::replaces_state(insn) { StateUse::Replaces } else { StateUse::Reads })
+}
+
+impl Lifter<'_> {
+    /// If the state is unknown and the profile has a guess, checks the guess and ends the block: the
+    /// instruction is then lifted once more for each outcome. Returns whether it did so.
+    pub fn speculate_on_vector_state(&self) -> bool {
+        let observed = self.observed.get();
+        let (VectorState::Unknown, Some(vtype)) = (self.vector.get(), Vtype::new(observed.vtype.into())) else {
+            return false;
+        };
+        let differs = |offset, expected: u64| self.xor(self.ld(Type::I64, offset), expected as i64);
+        let configuration = self.or(differs(offsets::VTYPE, vtype.bits()), differs(offsets::VL, observed.vl.into()));
+        let mismatch = self.or(configuration, self.ld(Type::I64, offsets::VSTART));
+        let right = self.continuation(self.pc(), VectorState::Known { vtype, vl: Some(observed.vl.into()) });
+        self.unlikely(Cond::Ne, mismatch, 0, || self.br(self.continuation(self.pc(), VectorState::Generic)));
+        self.br(right);
+        true
+    }
+}
