@@ -15,6 +15,6 @@ mod scalar;
 mod vector;
 
 pub use cpu::{Cpu, MAX_VLEN, Mode};
-pub use isa::{Features, Isa};
+pub use isa::{CACHE_BLOCK_BYTES, EXTENSIONS, Extension, Features, Isa, IsaError, nearest};
 pub use rvrun_ir::Header;
 pub use scalar::TIME_FREQUENCY;

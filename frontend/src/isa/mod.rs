@@ -1,0 +1,50 @@
+//! The guest's extensions and parameters.
+
+mod features;
+mod options;
+
+pub use features::{EXTENSIONS, Extension, Features};
+pub use options::{IsaError, nearest};
+
+/// The size of a cache block, as Zic64b has it.
+pub const CACHE_BLOCK_BYTES: u64 = 64;
+
+/// Some instructions of these are missing, so a guest must not be led to choose them, nor what implies them.
+const INCOMPLETE: &[Features] = &[
+    Features::V,
+    Features::ZVKB,
+    Features::ZVFHMIN,
+    Features::ZVFBFMIN,
+    Features::ZVBC.union(Features::ZVKG).union(Features::ZVKNED).union(Features::ZVKNHA),
+    Features::ZVKSED.union(Features::ZVKSH),
+    Features::SUPM,
+];
+
+/// The processor that the guest runs on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Isa {
+    pub features: Features,
+    /// The bits of one vector register: a power of two from 128 to `MAX_VLEN`.
+    pub vlen: u32,
+    /// Tail-agnostic elements become all ones instead of staying as they were.
+    pub tail_ones: bool,
+    /// So do mask-agnostic ones.
+    pub mask_ones: bool,
+}
+
+impl Default for Isa {
+    fn default() -> Isa {
+        Isa { features: Features::all(), vlen: 128, tail_ones: false, mask_ones: false }
+    }
+}
+
+impl Isa {
+    pub fn vlenb(&self) -> u32 {
+        self.vlen / 8
+    }
+
+    /// The extensions that the guest is told of.
+    pub fn advertised(&self) -> Features {
+        self.features.without(INCOMPLETE.iter().copied().collect())
+    }
+}
