@@ -8,6 +8,7 @@
 pub mod table;
 
 mod cpu;
+mod crypto;
 mod isa;
 pub mod lift;
 pub mod memory;

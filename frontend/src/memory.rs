@@ -31,6 +31,13 @@ pub fn resume_after_fault(host_pc: usize) -> Option<usize> {
     table.iter().find(|entry| target(&entry.access) == host_pc).map(|entry| target(&entry.resume))
 }
 
+/// Lists the access at the label 2, to resume at the label 3.
+macro_rules! recovery {
+    () => {
+        ".pushsection rvrun_recoveries, \"aR\"; .balign 4; .long 2b - ., 3b - .; .popsection"
+    };
+}
+
 /// Runs one instruction that may fault, and says whether it completed.
 macro_rules! recoverable {
     ($instruction:expr, $($operands:tt)*) => {{
@@ -43,10 +50,7 @@ macro_rules! recoverable {
                 concat!("2: ", $instruction),
                 "inc {completed:e}",
                 "3:",
-                ".pushsection rvrun_recoveries, \"aR\"",
-                ".balign 4",
-                ".long 2b - ., 3b - .",
-                ".popsection",
+                recovery!(),
                 completed = out(reg) completed,
                 $($operands)*,
                 options(nostack),
@@ -112,6 +116,26 @@ pub fn store<T: Word>(address: u64, value: T) -> Result<(), Fault> {
 #[inline(always)]
 pub fn compare_exchange<T: Word>(address: u64, expected: T, new: T) -> Result<T, Fault> {
     T::compare_exchange(address, expected, new)
+}
+
+/// `compare_exchange` on two doublewords, at an address that is a multiple of 16.
+pub fn compare_exchange_pair(address: u64, expected: [u64; 2], new: [u64; 2]) -> Result<[u64; 2], Fault> {
+    let [mut low, mut high] = expected;
+    let mut completed = 0_u32;
+    // SAFETY: as for the other accesses. Rust does not lend `rbx`, so it is put back on both ways out.
+    unsafe {
+        asm!(
+            "xchg rbx, rsi",
+            "2: lock cmpxchg16b [rdi]",
+            "inc r8d",
+            "3: mov rbx, rsi",
+            recovery!(),
+            in("rdi") address, inout("rsi") new[0] => _, in("rcx") new[1],
+            inout("rax") low, inout("rdx") high, inout("r8") completed,
+            options(nostack),
+        );
+    }
+    if completed != 0 { Ok([low, high]) } else { Err(Fault) }
 }
 
 /// Fills `bytes` from guest memory. After a fault, some of them may have been filled.

@@ -277,7 +277,7 @@ impl<'a> Lifter<'a> {
             self.pc.set(pc);
             self.next_pc.set(pc.wrapping_add(length_of(bits)));
             self.insn_start(pc);
-            let insn = decode(bits).filter(|insn| self.target.isa.features.contains(insn.row.features));
+            let insn = decode(bits).filter(|insn| insn.row.is_available(self.target.isa.features));
             if insn.ok_or(Illegal).and_then(|insn| (insn.row.lifter)(self, &insn)).is_err() {
                 self.trap(Trap::Illegal);
             }

@@ -1,4 +1,4 @@
-//! A: atomic memory operations, and load-reserved and store-conditional.
+//! A, Zabha and Zacas: atomic memory operations, compare-and-swap, and load-reserved and store-conditional.
 //!
 //! The IR's atomic ops are full barriers, which satisfies any `aq` and `rl`.
 
@@ -6,7 +6,8 @@ use super::base::barrier;
 use crate::cpu::{NO_RESERVATION, offsets};
 use crate::lift::Lifter;
 use crate::table::{Insn, Row};
-use rvrun_ir::{Cond, Form, Header, Inst, MemOp, Op, Trap, Type, Value};
+use crate::{Cpu, memory};
+use rvrun_ir::{Cond, Form, Header, Helper, HelperCall, Inst, MemOp, Op, Trap, Type, Value};
 
 /// The rows of one width.
 macro_rules! atomics {
@@ -33,15 +34,23 @@ macro_rules! atomics {
     };
 }
 
-pub static WORD_ROWS: &[Row] = &atomics!("w", "010", A);
-pub static DOUBLEWORD_ROWS: &[Row] = &atomics!("d", "011", A);
+pub static BYTE_ROWS: &[Row] = &atomics!("b", "000", ZABHA);
+pub static HALFWORD_ROWS: &[Row] = &atomics!("h", "001", ZABHA);
+pub static WORD_ROWS: &[Row] = &atomics!("w", "010", ZAAMO);
+pub static DOUBLEWORD_ROWS: &[Row] = &atomics!("d", "011", ZAAMO);
 
 #[rustfmt::skip]
 pub static ROWS: &[Row] = &[
-    insn!("lr.w.aqrl rd, (rs1)",      "00010 .. 00000 ..... 010 ..... 0101111", A, load_reserved),
-    insn!("lr.d.aqrl rd, (rs1)",      "00010 .. 00000 ..... 011 ..... 0101111", A, load_reserved),
-    insn!("sc.w.aqrl rd, rs2, (rs1)", "00011 .. ..... ..... 010 ..... 0101111", A, store_conditional),
-    insn!("sc.d.aqrl rd, rs2, (rs1)", "00011 .. ..... ..... 011 ..... 0101111", A, store_conditional),
+    insn!("lr.w.aqrl rd, (rs1)",      "00010 .. 00000 ..... 010 ..... 0101111", ZALRSC, load_reserved),
+    insn!("lr.d.aqrl rd, (rs1)",      "00010 .. 00000 ..... 011 ..... 0101111", ZALRSC, load_reserved),
+    insn!("sc.w.aqrl rd, rs2, (rs1)", "00011 .. ..... ..... 010 ..... 0101111", ZALRSC, store_conditional),
+    insn!("sc.d.aqrl rd, rs2, (rs1)", "00011 .. ..... ..... 011 ..... 0101111", ZALRSC, store_conditional),
+
+    insn!("amocas.b.aqrl rd, rs2, (rs1)",           "00101 .. ..... ..... 000 ..... 0101111", ZACAS | ZABHA, compare_and_swap),
+    insn!("amocas.h.aqrl rd, rs2, (rs1)",           "00101 .. ..... ..... 001 ..... 0101111", ZACAS | ZABHA, compare_and_swap),
+    insn!("amocas.w.aqrl rd, rs2, (rs1)",           "00101 .. ..... ..... 010 ..... 0101111", ZACAS, compare_and_swap),
+    insn!("amocas.d.aqrl rd, rs2, (rs1)",           "00101 .. ..... ..... 011 ..... 0101111", ZACAS, compare_and_swap),
+    insn!("amocas.q.aqrl rd_pair, rs2_pair, (rs1)", "00101 .. ....0 ..... 100 ....0 0101111", ZACAS, compare_and_swap_pair),
 ];
 
 fn size(i: &Insn) -> MemOp {
@@ -80,6 +89,27 @@ fn retried(op: Op) -> impl Fn(&Lifter, &Insn) {
         b.switch_to(done);
         b.set_x(i.rd, old);
     }
+}
+
+fn compare_and_swap(b: &Lifter, i: &Insn) {
+    b.set_x(i.rd, atomic(b, i, Op::Cmpxchg, &[aligned_address(b, i), b.x(i.rd), b.x(i.rs2)]));
+}
+
+/// The pair that starts at `x0` reads as zero and is not written.
+fn compare_and_swap_pair(b: &Lifter, i: &Insn) {
+    unsafe extern "C" fn code(env: *mut Header, address: u64, rd: u64, new_low: u64, new_high: u64) -> u64 {
+        // SAFETY: `env` is the `Cpu` of the running thread, which is waiting for this call.
+        let registers = unsafe { &mut (*env.cast::<Cpu>()).x };
+        let pair = if rd == 0 { &mut [0; 2] } else { &mut registers[rd as usize..][..2] };
+        let seen = memory::compare_exchange_pair(address, [pair[0], pair[1]], [new_low, new_high]);
+        seen.map(|seen| pair.copy_from_slice(&seen)).is_err().into()
+    }
+    let pair = offsets::x(i.rd)..offsets::x(i.rd + 2);
+    let call = HelperCall::new(Helper { name: "amocas_q", variant: 0, code }).reading(pair.clone()).writing(pair);
+    let (address, high) = (aligned_address(b, i), if i.rs2 == 0 { 0 } else { i.rs2 + 1 });
+    let faulted = b.call(call, &[address, b.int(i64::from(i.rd)), b.x(i.rs2), b.x(high)]);
+    barrier(b, Op::Order);
+    b.unlikely(Cond::Ne, faulted, 0, || b.trap(Trap::Fault));
 }
 
 /// What `Cpu::reserved_address` holds for this access.

@@ -1,6 +1,7 @@
-//! C: short forms of other instructions, whose lifters they share.
+//! C and Zcb: short forms of other instructions, whose lifters they share.
 
 use super::base::{addi, addiw, branch, immediate, jal, jalr, load, low_word, lui, register, store};
+use super::bitmanip::{sign_extend, unary, zero_extend};
 use super::float::{load_float, store_float};
 use crate::table::Row;
 use rvrun_ir::{Cond, MemOp, Op, Trap, Type};
@@ -46,4 +47,17 @@ pub static ROWS: &[Row] = &[
     insn!("c.fsdsp c_fs2, c_sdsp(sp)",    "101 ...... ..... 10",   C | D, store_float(Type::F64)),
     insn!("c.swsp c_rs2, c_swsp(sp)",     "110 ...... ..... 10",   C, store(MemOp::U32)),
     insn!("c.sdsp c_rs2, c_sdsp(sp)",     "111 ...... ..... 10",   C, store(MemOp::U64)),
+
+    insn!("c.lbu rd_p, c_byte(rs1_p)",    "100 000 ... .. ... 00", ZCB, load(MemOp::U8)),
+    insn!("c.lhu rd_p, c_half(rs1_p)",    "100 001 ... 0. ... 00", ZCB, load(MemOp::U16)),
+    insn!("c.lh rd_p, c_half(rs1_p)",     "100 001 ... 1. ... 00", ZCB, load(MemOp::S16)),
+    insn!("c.sb rs2_p, c_byte(rs1_p)",    "100 010 ... .. ... 00", ZCB, store(MemOp::U8)),
+    insn!("c.sh rs2_p, c_half(rs1_p)",    "100 011 ... 0. ... 00", ZCB, store(MemOp::U16)),
+    insn!("c.mul rds1_p, rs2_p",          "100 111 ... 10 ... 01", ZCB | M, register(Op::Mul)),
+    insn!("c.zext.b rds1_p",              "100 111 ... 11 000 01", ZCB, zero_extend(8)),
+    insn!("c.sext.b rds1_p",              "100 111 ... 11 001 01", ZCB | ZBB, sign_extend(8)),
+    insn!("c.zext.h rds1_p",              "100 111 ... 11 010 01", ZCB | ZBB, zero_extend(16)),
+    insn!("c.sext.h rds1_p",              "100 111 ... 11 011 01", ZCB | ZBB, sign_extend(16)),
+    insn!("c.zext.w rds1_p",              "100 111 ... 11 100 01", ZCB | ZBA, zero_extend(32)),
+    insn!("c.not rds1_p",                 "100 111 ... 11 101 01", ZCB, unary(Op::Not)),
 ];

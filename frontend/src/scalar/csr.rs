@@ -5,7 +5,7 @@ use crate::lift::{Illegal, Lifted, Lifter};
 use crate::table::{Insn, Row};
 use crate::vector::VectorState;
 use crate::{Features, Mode};
-use rvrun_ir::{Cond, Form, Header, Helper, HelperCall, HelperFn, Op, Rounding, Trap, Type, Value};
+use rvrun_ir::{Cond, Form, Op, Rounding, Trap, Type, Value};
 
 #[rustfmt::skip]
 pub static ROWS: &[Row] = &[
@@ -21,7 +21,7 @@ pub static ROWS: &[Row] = &[
 pub const TIME_FREQUENCY: u64 = 1_000_000_000;
 
 pub struct Csr {
-    pub number: i64,
+    number: i64,
     pub name: &'static str,
     feature: Features,
     read: fn(&Lifter) -> Value,
@@ -39,7 +39,20 @@ impl Csr {
     }
 }
 
-pub static CSRS: &[Csr] = &[
+/// Reading it uses up entropy, so an access must be spelled as a write.
+const SEED: i64 = 0x015;
+
+macro_rules! idle_counters {
+    ($($n:literal)*) => { [$(read_only(0xc00 + $n, concat!("hpmcounter", $n), Features::ZIHPM, |b| b.int(0)),)*] };
+}
+
+pub fn csr(number: i64) -> Option<&'static Csr> {
+    static IDLE: &[Csr] =
+        &idle_counters!(3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+    CSRS.iter().chain(IDLE).find(|csr| csr.number == number)
+}
+
+static CSRS: &[Csr] = &[
     read_only(0x001, "fflags", Features::F, read_flags).writable(write_flags),
     read_only(0x002, "frm", Features::F, read_mode).writable(write_mode),
     read_only(0x003, "fcsr", Features::F, |b| b.or(b.shl(read_mode(b), 5), read_flags(b))).writable(|b, value| {
@@ -56,10 +69,11 @@ pub static CSRS: &[Csr] = &[
         write_vxsat(b, value);
         write_vxrm(b, b.shr(value, 1));
     }),
-    read_only(0xc00, "cycle", Features::ZICNTR, |b| counter(b, "cycles", cycles)),
-    read_only(0xc01, "time", Features::ZICNTR, |b| counter(b, "time", time)),
+    read_only(SEED, "seed", Features::ZKR, seed).writable(|_, _| ()),
+    read_only(0xc00, "cycle", Features::ZICNTR, cycles),
+    read_only(0xc01, "time", Features::ZICNTR, time),
     // Instructions are not counted: the guest sees a processor that retires one in each cycle.
-    read_only(0xc02, "instret", Features::ZICNTR, |b| counter(b, "cycles", cycles)),
+    read_only(0xc02, "instret", Features::ZICNTR, cycles),
     read_only(0xc20, "vl", Features::V, |b| b.ld(Type::I64, offsets::VL)),
     read_only(0xc21, "vtype", Features::V, |b| b.ld(Type::I64, offsets::VTYPE)),
     read_only(0xc22, "vlenb", Features::V, |b| b.int(i64::from(b.target.isa.vlenb()))),
@@ -71,9 +85,11 @@ fn zimm(b: &Lifter, i: &Insn) -> Value {
 
 /// Reads the register into `rd`, and writes `operand` to it or combines the two with `combine`.
 fn access(b: &Lifter, i: &Insn, combine: Option<Op>, operand: Value) -> Lifted {
-    let present = |csr: &&Csr| csr.number == i.imm && b.target.isa.features.contains(csr.feature);
-    let csr = CSRS.iter().find(present).ok_or(Illegal)?;
+    let csr = csr(i.imm).filter(|csr| b.target.isa.features.contains(csr.feature)).ok_or(Illegal)?;
     let write = if combine.is_some() && i.rs1 == 0 { None } else { Some(csr.write.ok_or(Illegal)?) };
+    if write.is_none() && csr.number == SEED {
+        return Err(Illegal);
+    }
     let mut new = operand;
     if i.rd != 0 || combine.is_some() {
         let old = (csr.read)(b);
@@ -128,18 +144,32 @@ fn write_vxrm(b: &Lifter, value: Value) {
     b.st(b.and(value, 3), offsets::VXRM);
 }
 
-fn counter(b: &Lifter, name: &'static str, code: HelperFn) -> Value {
-    b.call(HelperCall::new(Helper { name, variant: 0, code }), &[])
+fn cycles(b: &Lifter) -> Value {
+    fn timestamp() -> u64 {
+        // SAFETY: every x86-64 processor has the instruction.
+        unsafe { std::arch::x86_64::_rdtsc() }
+    }
+    b.call(helper!("cycles", |_| timestamp()), &[])
 }
 
-extern "C" fn cycles(_: *mut Header, _: u64, _: u64, _: u64, _: u64) -> u64 {
-    // SAFETY: every x86-64 processor has the instruction.
-    unsafe { std::arch::x86_64::_rdtsc() }
+fn time(b: &Lifter) -> Value {
+    let clock = helper!("time", |_| {
+        let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: `now` is valid for writing.
+        unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
+        now.tv_sec as u64 * TIME_FREQUENCY + now.tv_nsec as u64
+    });
+    b.call(clock, &[])
 }
 
-extern "C" fn time(_: *mut Header, _: u64, _: u64, _: u64, _: u64) -> u64 {
-    let mut now = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `now` is valid for writing.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut now) };
-    now.tv_sec as u64 * TIME_FREQUENCY + now.tv_nsec as u64
+fn seed(b: &Lifter) -> Value {
+    const READY: u64 = 2 << 30;
+    const TRY_AGAIN: u64 = 1 << 30;
+    let entropy = helper!("seed", |_| {
+        let mut bits = 0_u16;
+        // SAFETY: `bits` is valid for writing two bytes.
+        let filled = unsafe { libc::getrandom((&raw mut bits).cast(), 2, libc::GRND_NONBLOCK) };
+        if filled == 2 { READY | u64::from(bits) } else { TRY_AGAIN }
+    });
+    b.call(entropy, &[])
 }

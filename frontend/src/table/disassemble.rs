@@ -1,7 +1,7 @@
 //! Writes an instruction as text, without aliases.
 
 use super::{Kind, decode, length_of};
-use crate::scalar::CSRS;
+use crate::scalar::csr;
 
 const X_NAMES: [&str; 32] = [
     "zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4", "a5", "a6", "a7", "s2",
@@ -47,7 +47,7 @@ pub(super) fn spell(kind: Kind, value: i64, pc: u64) -> String {
         Kind::Signed | Kind::Unsigned => value.to_string(),
         Kind::Upper => format!("{:#x}", value >> 12 & 0xfffff),
         Kind::Target => format!("{:#x}", pc.wrapping_add_signed(value)),
-        Kind::Csr => CSRS.iter().find(|csr| csr.number == value).map_or(format!("{value:#x}"), |csr| csr.name.into()),
+        Kind::Csr => csr(value).map_or(format!("{value:#x}"), |csr| csr.name.into()),
         Kind::Rounding => ["rne", "rtz", "rdn", "rup", "rmm", "5", "6", ""][index].into(),
         Kind::Ordering => ["", ".rl", ".aq", ".aqrl"][index].into(),
         Kind::FenceSet if value == 0 => "0".into(),

@@ -2,15 +2,16 @@
 
 /// Makes a [`Row`] from an instruction's syntax, its bits (`.` for an operand's), its features and
 /// its lifter. The lifter returns nothing, or a `Lifted` if the instruction can be illegal.
+/// The features `A | B or C` mean that it needs both A and B, or else C.
 macro_rules! insn {
-    ($syntax:expr, $pattern:expr, $($feature:ident)|+, $lifter:expr) => {
+    ($syntax:expr, $pattern:expr, $($feature:ident)|+ $(or $($other:ident)|+)?, $lifter:expr) => {
         const {
             $crate::table::Row::new(
                 $syntax,
                 $pattern,
                 $crate::Features::empty()$(.union($crate::Features::$feature))+,
                 |b, i| $crate::lift::apply($lifter, b, i),
-            )
+            )$(.or($crate::Features::empty()$(.union($crate::Features::$other))+))?
         }
     };
 }

@@ -18,8 +18,9 @@ pub struct Row {
     /// under the mask nor an operand's is ignored.
     pub mask: u32,
     pub bits: u32,
-    /// The instruction needs all of these.
+    /// The instruction needs all of these, unless it has an alternative: ask `is_available`.
     pub features: Features,
+    alternative: Features,
     pub(crate) lifter: fn(&Lifter, &Insn) -> Lifted,
     operands: [u8; MAX_OPERANDS],
     operand_count: u8,
@@ -33,7 +34,9 @@ impl Row {
         lifter: fn(&Lifter, &Insn) -> Lifted,
     ) -> Row {
         let (mask, bits) = parse_pattern(pattern.as_bytes());
-        let mut row = Row { syntax, mask, bits, features, lifter, operands: [0; MAX_OPERANDS], operand_count: 0 };
+        let alternative = features;
+        let mut row =
+            Row { syntax, mask, bits, features, alternative, lifter, operands: [0; MAX_OPERANDS], operand_count: 0 };
         let mut rest = syntax.as_bytes();
         let mut in_mnemonic = true;
         while !rest.is_empty() {
@@ -52,6 +55,16 @@ impl Row {
             rest = after;
         }
         row
+    }
+
+    pub(crate) const fn or(self, alternative: Features) -> Row {
+        Row { alternative, ..self }
+    }
+
+    /// Whether a processor with these extensions has the instruction.
+    #[inline]
+    pub fn is_available(&self, features: Features) -> bool {
+        features.contains(self.features) || features.contains(self.alternative)
     }
 
     pub fn mnemonic(&self) -> &'static str {

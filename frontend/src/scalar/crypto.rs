@@ -1,0 +1,97 @@
+//! Zbc, Zbkx, Zkn and Zks: carry-less products, crossbars, AES, SHA-2, SM3 and SM4.
+
+use crate::crypto::{aes, clmul, sm4};
+use crate::lift::{Illegal, Lifted, Lifter};
+use crate::table::{Insn, Row};
+use rvrun_ir::Op::{self, Rotl, Rotr, Shr};
+use rvrun_ir::{HelperCall, Type};
+
+/// The lifter of an instruction that is a function of `rs1`, `rs2` and the immediate, written in Rust.
+macro_rules! in_rust {
+    ($name:literal, $($function:tt)*) => { |b, i| call(b, i, helper!($name, $($function)*)) };
+}
+
+#[rustfmt::skip]
+pub static ROWS: &[Row] = &[
+    insn!("clmul rd, rs1, rs2",      "0000101 ..... ..... 001 ..... 0110011", ZBC or ZBKC, in_rust!("clmul", |x, y| clmul(x, y) as u64)),
+    insn!("clmulh rd, rs1, rs2",     "0000101 ..... ..... 011 ..... 0110011", ZBC or ZBKC, in_rust!("clmulh", |x, y| (clmul(x, y) >> 64) as u64)),
+    insn!("clmulr rd, rs1, rs2",     "0000101 ..... ..... 010 ..... 0110011", ZBC, in_rust!("clmulr", |x, y| (clmul(x, y) >> 63) as u64)),
+    insn!("xperm4 rd, rs1, rs2",     "0010100 ..... ..... 010 ..... 0110011", ZBKX, in_rust!("xperm4", |x, y| crossbar::<4>(x, y))),
+    insn!("xperm8 rd, rs1, rs2",     "0010100 ..... ..... 100 ..... 0110011", ZBKX, in_rust!("xperm8", |x, y| crossbar::<8>(x, y))),
+
+    insn!("aes64es rd, rs1, rs2",    "0011001 ..... ..... 000 ..... 0110011", ZKNE, in_rust!("aes64es", |x, y| aes::encrypt_last(state(x, y), 0) as u64)),
+    insn!("aes64esm rd, rs1, rs2",   "0011011 ..... ..... 000 ..... 0110011", ZKNE, in_rust!("aes64esm", |x, y| aes::encrypt(state(x, y), 0) as u64)),
+    insn!("aes64ds rd, rs1, rs2",    "0011101 ..... ..... 000 ..... 0110011", ZKND, in_rust!("aes64ds", |x, y| aes::decrypt_last(state(x, y), 0) as u64)),
+    insn!("aes64dsm rd, rs1, rs2",   "0011111 ..... ..... 000 ..... 0110011", ZKND, in_rust!("aes64dsm", |x, y| aes::unmix(aes::decrypt_last(state(x, y), 0)) as u64)),
+    insn!("aes64im rd, rs1",         "0011000 00000 ..... 001 ..... 0010011", ZKND, in_rust!("aes64im", |x| aes::unmix(x.into()) as u64)),
+    insn!("aes64ks1i rd, rs1, rnum", "0011000 1.... ..... 001 ..... 0010011", ZKNE or ZKND, aes64ks1i),
+    insn!("aes64ks2 rd, rs1, rs2",   "0111111 ..... ..... 000 ..... 0110011", ZKNE or ZKND, aes64ks2),
+
+    insn!("sha256sum0 rd, rs1",      "0001000 00000 ..... 001 ..... 0010011", ZKNH, sigma(Type::I32, [(Rotr, 2), (Rotr, 13), (Rotr, 22)])),
+    insn!("sha256sum1 rd, rs1",      "0001000 00001 ..... 001 ..... 0010011", ZKNH, sigma(Type::I32, [(Rotr, 6), (Rotr, 11), (Rotr, 25)])),
+    insn!("sha256sig0 rd, rs1",      "0001000 00010 ..... 001 ..... 0010011", ZKNH, sigma(Type::I32, [(Rotr, 7), (Rotr, 18), (Shr, 3)])),
+    insn!("sha256sig1 rd, rs1",      "0001000 00011 ..... 001 ..... 0010011", ZKNH, sigma(Type::I32, [(Rotr, 17), (Rotr, 19), (Shr, 10)])),
+    insn!("sha512sum0 rd, rs1",      "0001000 00100 ..... 001 ..... 0010011", ZKNH, sigma(Type::I64, [(Rotr, 28), (Rotr, 34), (Rotr, 39)])),
+    insn!("sha512sum1 rd, rs1",      "0001000 00101 ..... 001 ..... 0010011", ZKNH, sigma(Type::I64, [(Rotr, 14), (Rotr, 18), (Rotr, 41)])),
+    insn!("sha512sig0 rd, rs1",      "0001000 00110 ..... 001 ..... 0010011", ZKNH, sigma(Type::I64, [(Rotr, 1), (Rotr, 8), (Shr, 7)])),
+    insn!("sha512sig1 rd, rs1",      "0001000 00111 ..... 001 ..... 0010011", ZKNH, sigma(Type::I64, [(Rotr, 19), (Rotr, 61), (Shr, 6)])),
+
+    insn!("sm3p0 rd, rs1",           "0001000 01000 ..... 001 ..... 0010011", ZKSH, sigma(Type::I32, [(Rotl, 0), (Rotl, 9), (Rotl, 17)])),
+    insn!("sm3p1 rd, rs1",           "0001000 01001 ..... 001 ..... 0010011", ZKSH, sigma(Type::I32, [(Rotl, 0), (Rotl, 15), (Rotl, 23)])),
+    insn!("sm4ed rd, rs1, rs2, bs",  "..11000 ..... ..... 000 ..... 0110011", ZKSED, in_rust!("sm4ed", |x, y, byte| sm4_byte(x, y, byte, sm4::diffuse))),
+    insn!("sm4ks rd, rs1, rs2, bs",  "..11010 ..... ..... 000 ..... 0110011", ZKSED, in_rust!("sm4ks", |x, y, byte| sm4_byte(x, y, byte, sm4::diffuse_key))),
+];
+
+fn call(b: &Lifter, i: &Insn, helper: HelperCall) {
+    b.set_x(i.rd, b.call(helper, &[b.x(i.rs1), b.x(i.rs2), b.int(i.imm)]));
+}
+
+/// Looks up each field of `indices` in the fields of `table`. An index past the end gives zero.
+fn crossbar<const BITS: u32>(table: u64, indices: u64) -> u64 {
+    let field = |word: u64, index: u32| word.unbounded_shr(index * BITS) & ((1 << BITS) - 1);
+    (0..64 / BITS).fold(0, |result, place| result | field(table, field(indices, place) as u32) << (place * BITS))
+}
+
+fn state(low: u64, high: u64) -> u128 {
+    u128::from(high) << 64 | u128::from(low)
+}
+
+fn aes64ks1i(b: &Lifter, i: &Insn) -> Lifted {
+    /// The extra step of a 256-bit key, which neither rotates nor adds a constant.
+    const SUBSTITUTE_ONLY: u64 = 10;
+    if i.imm as u64 > SUBSTITUTE_ONLY {
+        return Err(Illegal);
+    }
+    let helper = helper!("aes64ks1i", |key, _, round| {
+        let last = (key >> 32) as u32;
+        let word = if round == SUBSTITUTE_ONLY {
+            aes::substitute_word(last)
+        } else {
+            aes::schedule_word(last, round as usize)
+        };
+        u64::from(word) << 32 | u64::from(word)
+    });
+    call(b, i, helper);
+    Ok(())
+}
+
+fn aes64ks2(b: &Lifter, i: &Insn) {
+    let words = b.xor(b.shr(b.x(i.rs1), 32), b.x(i.rs2));
+    b.set_x(i.rd, b.xor(words, b.shl(words, 32)));
+}
+
+/// The exclusive or of three shifts or rotations of `rs1`.
+fn sigma(ty: Type, terms: [(Op, i64); 3]) -> impl Fn(&Lifter, &Insn) {
+    move |b, i| {
+        let word = if ty == Type::I32 { b.extrl(b.x(i.rs1)) } else { b.x(i.rs1) };
+        let [x, y, z] = terms.map(|(op, count)| if count == 0 { word } else { b.binary(op, word, count) });
+        let sum = b.xor(b.xor(x, y), z);
+        b.set_x(i.rd, if ty == Type::I32 { b.ext(sum) } else { sum });
+    }
+}
+
+/// Adds one byte's share of a round to `sum`. The registers hold SM4's big-endian words as they lie in memory.
+fn sm4_byte(sum: u64, word: u64, byte: u64, diffuse: fn(u32) -> u32) -> u64 {
+    let substituted = u32::from(sm4::substitute((word >> (8 * byte)) as u8)) << (8 * byte);
+    (sum as u32 ^ diffuse(substituted.swap_bytes()).swap_bytes()) as i32 as u64
+}
