@@ -1,0 +1,138 @@
+//! System calls: one table of them all, and those handlers that have no other home.
+
+mod clocks;
+mod epoll;
+mod files;
+mod system;
+mod table;
+
+use rvrun_frontend::Cpu;
+use syscalls::Errno;
+
+use super::host::{self, Sysno};
+use super::paths::HostPath;
+use super::task::{A0, A7, Task};
+use super::{Result, signals};
+
+/// What an argument is, as far as translating or printing it goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Argument {
+    Int,
+    Long,
+    /// Flags, or a request's code.
+    Hex,
+    Mode,
+    Pointer,
+    Fd,
+    Signal,
+    /// A C string that is passed on as it is.
+    Text,
+    /// The directory that the next argument is relative to.
+    Dir,
+    /// A path whose final symbolic link is followed, unless the call's flags say otherwise.
+    Path,
+    /// A path whose final symbolic link is not followed, unless the call's flags say otherwise.
+    Link,
+    /// A directory to work in or to mount on, which is the host's if the host has it.
+    Place,
+    AtFlags,
+    OpenFlags,
+}
+
+/// A row of the table.
+pub struct SystemCall {
+    pub arguments: &'static [Argument],
+    handler: fn(&mut Call) -> Result,
+    /// The x86-64 call of the same name.
+    on_host: Option<Sysno>,
+    has_paths: bool,
+}
+
+/// A call in progress.
+pub struct Call<'a> {
+    pub task: &'a mut Task,
+    pub cpu: &'a mut Cpu,
+    /// Paths among these already point to the host's.
+    pub args: [u64; 6],
+    /// The first path, if the call has one that could be read.
+    path: Option<&'a HostPath>,
+    on_host: Option<Sysno>,
+}
+
+impl Call<'_> {
+    /// Makes the host's call of the same name, with `args`.
+    pub fn forward(&self) -> Result {
+        // SAFETY: the memory that the call touches is what the guest named, or a handler's buffer.
+        // The calls that could take memory or signals from rvrun have handlers that prevent it.
+        unsafe { self.task.signals.interruptible(self.on_host.ok_or(Errno::ENOSYS)?, &self.args) }
+    }
+
+    /// Forwards the call with one argument replaced.
+    pub fn forward_with(&mut self, index: usize, value: u64) -> Result {
+        self.args[index] = value;
+        self.forward()
+    }
+}
+
+impl SystemCall {
+    const fn new(arguments: &'static [Argument], handler: fn(&mut Call) -> Result, on_host: Option<Sysno>) -> Self {
+        let (mut has_paths, mut rest) = (false, arguments);
+        while let [first, others @ ..] = rest {
+            has_paths |= matches!(first, Argument::Path | Argument::Link | Argument::Place);
+            rest = others;
+        }
+        Self { arguments, handler, on_host, has_paths }
+    }
+
+    /// The index and the host's form of each path that can be read. The host refuses the others.
+    fn paths(&self, task: &Task, args: [u64; 6]) -> impl Iterator<Item = (usize, HostPath)> {
+        let has = move |kind, flag| {
+            self.arguments.iter().zip(args).any(|(&found, value)| found == kind && value as i32 & flag == flag)
+        };
+        let stops = has(Argument::AtFlags, libc::AT_SYMLINK_NOFOLLOW) || has(Argument::OpenFlags, libc::O_NOFOLLOW);
+        let program = &task.process.program;
+        self.arguments.iter().enumerate().filter_map(move |(index, kind)| {
+            let directory = if self.arguments[..index].ends_with(&[Argument::Dir]) {
+                args[index - 1] as i32
+            } else {
+                libc::AT_FDCWD
+            };
+            let path = || (args[index] != 0).then(|| HostPath::from_guest(args[index]).ok()).flatten();
+            let path = match kind {
+                Argument::Path => program.resolve(directory, path()?, !stops),
+                Argument::Link => program.resolve(directory, path()?, has(Argument::AtFlags, libc::AT_SYMLINK_FOLLOW)),
+                Argument::Place => program.root.find_place(path()?),
+                _ => return None,
+            };
+            Some((index, path))
+        })
+    }
+}
+
+/// Serves the call that the registers describe.
+pub fn dispatch(task: &mut Task, cpu: &mut Cpu) -> Result {
+    let row = table::find(cpu.x[A7]).ok_or(Errno::ENOSYS)?;
+    let mut args: [u64; 6] = std::array::from_fn(|index| cpu.x[A0 + index]);
+    if !row.has_paths {
+        return (row.handler)(&mut Call { task, cpu, args, path: None, on_host: row.on_host });
+    }
+    let paths = {
+        let mut paths = row.paths(task, args);
+        [paths.next(), paths.next()]
+    };
+    for (index, path) in paths.iter().flatten() {
+        args[*index] = host::input(&**path);
+    }
+    let path = paths[0].as_ref().map(|(_, path)| path);
+    (row.handler)(&mut Call { task, cpu, args, path, on_host: row.on_host })
+}
+
+/// Gives the guest a call's outcome.
+pub fn complete(cpu: &mut Cpu, outcome: Result) {
+    const ECALL_LENGTH: u64 = 4;
+    match outcome {
+        Ok(value) => cpu.x[A0] = value,
+        Err(signals::RESTART) => cpu.header.pc -= ECALL_LENGTH,
+        Err(error) => cpu.x[A0] = -i64::from(error.into_raw()) as u64,
+    }
+}

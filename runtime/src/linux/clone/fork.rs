@@ -1,0 +1,58 @@
+//! Children with a copy of the parent's memory.
+
+use syscalls::Errno;
+
+use super::request::{CLONE_CLEAR_SIGHAND, Request};
+use crate::linux::calls::Call;
+use crate::linux::process::Process;
+use crate::linux::{Result, host, lock};
+
+pub fn create(call: &mut Call, request: Request) -> Result {
+    let child = fork(&call.task.process, &request)?;
+    if child == 0 {
+        request.set_up(call.cpu);
+        call.task.signals.forget_pending();
+    }
+    Ok(child)
+}
+
+/// Forks while holding every lock, so that the child finds none held by a thread that it lacks.
+fn fork(process: &Process, request: &Request) -> Result {
+    let program = &process.program;
+    let mut threads = lock(&process.threads);
+    let mut memory = lock(&program.memory);
+    let _limits = lock(&process.limits);
+    let mut actions = lock(&process.actions);
+    let mut stacks = lock(&program.stacks);
+    let paused = program.engine.pause();
+
+    let child = host_fork(request)?;
+    if child == 0 {
+        paused.in_child();
+        process.own_program();
+        threads.clear();
+        threads.insert(host::process_id());
+        memory.stop_locking();
+        stacks.after_fork();
+        if request.arguments.flags & CLONE_CLEAR_SIGHAND != 0 {
+            actions.clear_handlers();
+        }
+    }
+    Ok(child)
+}
+
+/// Only the C library's `fork` takes the allocator's locks too, so it serves whenever it can.
+fn host_fork(request: &Request) -> Result {
+    const IDS: i32 = libc::CLONE_CHILD_SETTID | libc::CLONE_CHILD_CLEARTID | libc::CLONE_PARENT_SETTID;
+    if !request.has_only(IDS | libc::CLONE_SETTLS) || request.arguments.exit_signal != libc::SIGCHLD as u64 {
+        // SAFETY: the child has memory of its own, and the caller holds rvrun's locks.
+        return unsafe { request.send(None) };
+    }
+    // SAFETY: the caller holds rvrun's locks.
+    let child = Errno::result(unsafe { libc::fork() })?;
+    match child {
+        0 => request.register_child(host::process_id()),
+        _ => request.tell_parent(child),
+    }
+    Ok(child as u64)
+}

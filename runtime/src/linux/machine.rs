@@ -1,0 +1,161 @@
+//! What the guest is told of its processor: AT_HWCAP, `riscv_hwprobe` and /proc/cpuinfo, all from
+//! one list of extensions.
+
+use std::fmt::Write;
+
+use rvrun_frontend::{Features, Isa};
+use syscalls::Errno;
+
+use super::calls::Call;
+use super::{Result, guest};
+
+pub const NAME: &str = "riscv64";
+
+/// The rate of the `time` CSR.
+const TIME_FREQUENCY: u64 = 1_000_000_000;
+
+/// PR_RISCV_V_VSTATE_CTRL_ON.
+pub const VECTOR_ON: u64 = 2;
+
+/// The order of single-letter extensions, which also orders the others by their second letter.
+const LETTERS: &str = "imafdqlcbkjtpvh";
+
+/// Parts of an extension that Linux lists beside it.
+const PARTS: [(Features, &[&str]); 4] = [
+    (Features::A, &["zaamo", "zalrsc"]),
+    (Features::C, &["zca"]),
+    (Features::C.union(Features::D), &["zcd"]),
+    (Features::V, &["zve32f", "zve32x", "zve64d", "zve64f", "zve64x"]),
+];
+
+/// The extension that each bit of RISCV_HWPROBE_KEY_IMA_EXT_0 stands for, from bit 0 up.
+const PROBE_BITS: &str = "d c v zba zbb zbs zicboz zbc zbkb zbkc zbkx zknd zkne zknh zksed zksh zkt zvbb zvbc zvkb \
+    zvkg zvkned zvknha zvknhb zvksed zvksh zvkt zfh zfhmin zihintntl zvfh zvfhmin zfa ztso zacas zicond zihintpause \
+    zve32x zve32f zve64x zve64f zve64d zimop zca zcb zcd zcf zcmop zawrs supm zicntr zihpm zfbfmin zvfbfmin zvfbfwma \
+    zicbom zaamo zalrsc zabha";
+
+/// The extensions that the guest is told of, in Linux's order.
+fn extensions(isa: &Isa) -> Vec<String> {
+    let features = isa.advertised();
+    let parts = PARTS.iter().filter(|(whole, _)| features.contains(*whole)).flat_map(|(_, parts)| parts.iter());
+    let mut names: Vec<_> = features.names().chain(parts.map(ToString::to_string)).collect();
+    names.sort_by_cached_key(|name| {
+        let category = name.strip_prefix('z').unwrap_or(name).get(..1).and_then(|letter| LETTERS.find(letter));
+        (name.len() > 1, category.unwrap_or(LETTERS.len()), name.clone())
+    });
+    names.dedup();
+    names
+}
+
+/// AT_HWCAP.
+pub fn hardware_capabilities(isa: &Isa) -> u64 {
+    let letters = isa.advertised().iter_names().filter(|(name, _)| name.len() == 1);
+    letters.map(|(name, _)| 1 << (name.as_bytes()[0] - b'A')).sum()
+}
+
+fn isa_string(isa: &Isa) -> String {
+    extensions(isa).iter().fold("rv64".to_owned(), |text, name| text + if name.len() > 1 { "_" } else { "" } + name)
+}
+
+/// /proc/cpuinfo, with a hart for each processor in the host's.
+pub fn cpuinfo(isa: &Isa, host: &str) -> String {
+    let isa = isa_string(isa);
+    let mut text = String::new();
+    for number in host.lines().filter_map(|line| line.strip_prefix("processor\t: ")) {
+        let _ = write!(text, "processor\t: {number}\nhart\t\t: {number}\nisa\t\t: {isa}\nmmu\t\t: sv48\n");
+        let _ = write!(text, "mvendorid\t: 0x0\nmarchid\t\t: 0x0\nmimpid\t\t: 0x0\nhart isa\t: {isa}\n\n");
+    }
+    text
+}
+
+/// A key's value, and whether it is a set of bits.
+fn probe(call: &Call, key: u64) -> Option<(u64, bool)> {
+    const FAST: u64 = 3;
+    const UNSUPPORTED: u64 = 4;
+    const CACHE_BLOCK: u64 = 64;
+    let program = &call.task.process.program;
+    let has = |wanted: &str| program.engine.isa().advertised().names().any(|name| name == wanted);
+    Some(match key {
+        // The ids of the vendor, the architecture and the implementation.
+        0..=2 => (0, false),
+        // The base behaviour is that of IMA.
+        3 => (1, true),
+        4 => (extension_bits(program.engine.isa()), true),
+        // Misaligned scalar accesses, by the old key and the new.
+        5 => (FAST, true),
+        9 => (FAST, false),
+        6 => (if has("zicboz") { CACHE_BLOCK } else { 0 }, false),
+        7 => (program.layout.limit - 1, false),
+        8 => (TIME_FREQUENCY, false),
+        // Misaligned vector accesses.
+        10 => (if has("v") { FAST } else { UNSUPPORTED }, false),
+        // T-Head's extensions.
+        11 => (0, true),
+        12 => (if has("zicbom") { CACHE_BLOCK } else { 0 }, false),
+        _ => return None,
+    })
+}
+
+fn extension_bits(isa: &Isa) -> u64 {
+    let names = extensions(isa);
+    let present =
+        PROBE_BITS.split_whitespace().enumerate().filter(|(_, wanted)| names.iter().any(|name| name == wanted));
+    present.map(|(bit, _)| 1 << bit).sum()
+}
+
+pub fn riscv_hwprobe(call: &mut Call) -> Result {
+    const WHICH_CPUS: u32 = 1;
+    const UNKNOWN: [u64; 2] = [u64::MAX, 0];
+    let [pairs, count, set_size, set, flags, _] = call.args;
+    let asks_which = match flags as u32 {
+        0 => false,
+        WHICH_CPUS if set_size != 0 && set != 0 => true,
+        _ => return Err(Errno::EINVAL),
+    };
+    let mut cpus = if set_size == 0 && set == 0 { vec![1] } else { online_among(set, set_size, asks_which)? };
+    if !asks_which && cpus.iter().all(|&byte| byte == 0) {
+        return Err(Errno::EINVAL);
+    }
+    for address in (0..count).map(|index| pairs.wrapping_add(16 * index)) {
+        let [key, wanted] = guest::get::<[u64; 2]>(address)?;
+        let answer = probe(call, key);
+        if !asks_which || answer.is_none() {
+            guest::put(address, &answer.map_or(UNKNOWN, |(value, _)| [key, value]))?;
+        }
+        if answer.is_none_or(|(value, is_set)| wanted != if is_set { value & wanted } else { value }) {
+            cpus.fill(0);
+        }
+    }
+    if asks_which {
+        guest::write(set, &cpus)?;
+    }
+    Ok(0)
+}
+
+/// The online processors in the guest's set, or all of them if it is empty and may be.
+fn online_among(set: u64, size: u64, empty_means_all: bool) -> Result<Vec<u8>> {
+    let mut cpus = vec![0; size.min(1024) as usize];
+    guest::read(set, &mut cpus)?;
+    let all = empty_means_all && cpus.iter().all(|&byte| byte == 0);
+    // SAFETY: the call has no preconditions.
+    let online = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(1) as usize;
+    for (index, byte) in cpus.iter_mut().enumerate() {
+        let online_here = ((1u16 << online.saturating_sub(8 * index).min(8)) - 1) as u8;
+        *byte = online_here & if all { !0 } else { *byte };
+    }
+    Ok(cpus)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_three_routes_describe_the_same_processor() {
+        let letters = Features::I | Features::M | Features::A | Features::F | Features::D | Features::C;
+        let isa = Isa { features: letters | Features::ZBB | Features::ZICOND, ..Isa::default() };
+        assert_eq!(hardware_capabilities(&isa), 0x112d);
+        assert_eq!(isa_string(&isa), "rv64imafdc_zicond_zaamo_zalrsc_zca_zcd_zbb");
+        assert_eq!(extension_bits(&isa), 0b11 | 1 << 4 | 1 << 35 | 1 << 43 | 1 << 45 | 1 << 56 | 1 << 57);
+    }
+}

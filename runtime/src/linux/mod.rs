@@ -1,0 +1,58 @@
+//! A riscv64 Linux process, served by the host's kernel.
+//!
+//! A guest process is a host process, a guest thread a host thread, and guest addresses,
+//! descriptors, ids and signal numbers are the host's. So most system calls go to the host as they
+//! are, and this layer holds only what must differ:
+//!
+//! - `loader` and `exec` start programs; `memory` keeps the guest's mappings apart from rvrun's.
+//! - `calls` has the table of system calls; `paths` applies `-L` to their arguments.
+//! - `task` runs one thread; `clone` makes more; `signals` interrupts them.
+//! - `machine` and `procfs` are what the guest sees of its processor and of itself.
+
+mod calls;
+mod clone;
+mod error;
+mod exec;
+mod guest;
+mod host;
+mod limits;
+mod loader;
+mod machine;
+mod memory;
+mod paths;
+mod process;
+mod procfs;
+mod signals;
+mod start;
+mod task;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+pub use error::Error;
+pub use exec::HANDOVER_OPTION;
+pub use start::run;
+
+/// A program to run, and the surroundings to run it in.
+#[derive(Clone, Debug, Default)]
+pub struct Launch {
+    pub program: PathBuf,
+    /// The guest's arguments, starting with the name that it sees as its own.
+    pub argv: Vec<OsString>,
+    /// The guest's environment, as `NAME=value` entries.
+    pub environment: Vec<OsString>,
+    /// A tree in which the guest's absolute paths are looked up first.
+    pub root: Option<PathBuf>,
+    /// Options that rvrun repeats to itself when the guest executes a riscv64 program.
+    pub own_options: Vec<OsString>,
+    /// The value of [`HANDOVER_OPTION`], which rvrun passes to itself at a guest's `execve`.
+    pub handover: Option<OsString>,
+}
+
+/// What a system call, or a step of one, gives.
+type Result<T = u64> = std::result::Result<T, syscalls::Errno>;
+
+/// Locks a mutex. A panic ends the process, so nobody sees what a poisoned one holds.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,114 @@
+//! Starts the first thread of a program.
+
+use std::convert::Infallible;
+use std::fs::File;
+use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use rvrun_frontend::Cpu;
+
+use super::clone::HostStack;
+use super::exec::Handover;
+use super::limits::{self, Limits};
+use super::loader::{self, Candidate, Defect, Elf, InitialStack, Strings};
+use super::memory::{AddressSpace, Layout};
+use super::paths::{HostPath, Root};
+use super::process::{Process, Program};
+use super::procfs::{self, Identity};
+use super::signals::{Actions, Signals};
+use super::task::{SP, Task};
+use super::{Error, Launch, host, lock, machine};
+use crate::engine::{Config, Engine, Hart};
+
+/// Turns this process into the guest. Returns only if the program cannot start.
+///
+/// Call it on the main thread, before the process has others.
+pub fn run(launch: Launch, config: Config) -> Result<Infallible, Error> {
+    // The guest may lower RLIMIT_STACK, which must not squeeze rvrun.
+    HostStack::new().map_err(Error::host("map a stack"))?.run(|| start(launch, config))
+}
+
+/// How the program reached rvrun.
+struct Origin {
+    /// The program's file, if whoever started rvrun has opened it.
+    descriptor: Option<RawFd>,
+    limits: Limits,
+    is_interpreter: bool,
+}
+
+impl Origin {
+    /// Also undoes what getting here did to the arguments and the environment.
+    fn of(launch: &mut Launch) -> Result<Self, Error> {
+        if let Some(text) = &launch.handover {
+            let Handover { descriptor, limits, is_interpreter } = Handover::parse(text).ok_or(Error::Handover)?;
+            // The program's name, which need not be a path, comes before the guest's arguments.
+            launch.argv.drain(..launch.argv.len().min(1));
+            launch.environment = Handover::environment();
+            return Ok(Self { descriptor: Some(descriptor), limits, is_interpreter });
+        }
+        // With binfmt_misc's flag P, the name that the caller chose follows the program's path.
+        const AT_FLAGS_PRESERVE_ARGV0: u64 = 1;
+        let keeps_name = host::auxiliary(libc::AT_FLAGS).is_some_and(|flags| flags & AT_FLAGS_PRESERVE_ARGV0 != 0);
+        if keeps_name && launch.argv.len() > 1 {
+            launch.argv.remove(0);
+        }
+        let descriptor = host::auxiliary(libc::AT_EXECFD).map(|fd| fd as RawFd);
+        Ok(Self { descriptor, limits: Limits::default(), is_interpreter: keeps_name || descriptor.is_some() })
+    }
+
+    fn open(&self, path: &Path) -> Result<Elf, Defect> {
+        let candidate = match self.descriptor {
+            Some(fd) => {
+                host::set_close_on_exec(fd, true).map_err(Defect::Unreadable)?;
+                // SAFETY: the descriptor is open, and was left for rvrun alone.
+                Candidate::new(unsafe { File::from_raw_fd(fd) })
+            }
+            None => loader::open(libc::AT_FDCWD, &HostPath::new(path.as_os_str().as_bytes()), 0),
+        };
+        candidate?.parse()
+    }
+}
+
+fn start(mut launch: Launch, config: Config) -> Result<Infallible, Error> {
+    let origin = Origin::of(&mut launch)?;
+    let in_program = |defect| Error::Program { path: launch.program.clone(), defect };
+    let elf = origin.open(&launch.program).map_err(in_program)?;
+    let (root, interpreter) = loader::find_interpreter(&elf, &Root::new(launch.root.as_deref()))?;
+
+    let engine = Engine::new(config)?;
+    let (mut actions, signals) = (Actions::inherit(), Signals::inherit());
+    actions.catch_faults();
+    let [stack_limit, _] =
+        limits::exchange_host(libc::RLIMIT_STACK, None).map_err(Error::host("read the stack limit"))?;
+    let layout = Layout::new(stack_limit);
+    let mut space = AddressSpace::new(Arc::clone(&engine), layout.clone());
+    let image = loader::load(&mut space, &elf, interpreter.as_ref(), &origin.limits);
+    let image = image.map_err(Defect::Unmappable).map_err(in_program)?;
+    drop((elf, interpreter));
+    let strings =
+        Strings { file_name: launch.program.as_os_str(), arguments: &launch.argv, environment: &launch.environment };
+    let stack = InitialStack::build(&mut space, layout.stack_room.end, stack_limit, &image, &strings, engine.isa());
+    let stack = stack.map_err(Error::host("map the program's stack"))?;
+
+    let mut cpu = Cpu::new(engine.isa());
+    cpu.header.pc = image.interpreter.as_ref().unwrap_or(&image.program).entry;
+    cpu.x[SP] = stack.pointer;
+    let mut hart = Hart::new(&engine, cpu).map_err(host::errno).map_err(Error::host("start the main thread"))?;
+
+    procfs::set_name(&launch.program);
+    let program = Program {
+        layout,
+        memory: Mutex::new(space),
+        stacks: Mutex::default(),
+        identity: Identity::publish(&image.program, stack),
+        root,
+        own_options: launch.own_options,
+        is_interpreter: origin.is_interpreter,
+        engine,
+    };
+    let process = Process::new(Arc::new(program), origin.limits, Arc::new(Mutex::new(actions)), false);
+    lock(&process.threads).insert(host::process_id());
+    Task::new(process, signals, machine::VECTOR_ON).run_to_exit(&mut hart)
+}

@@ -1,0 +1,114 @@
+//! One guest thread: runs its code, and acts on whatever stops it.
+
+use std::sync::Arc;
+
+use rvrun_frontend::Cpu;
+
+use super::exec::{self, Plan};
+use super::host::{self, Sysno};
+use super::process::Process;
+use super::signals::{self, Info, Signals};
+use super::{calls, lock};
+use crate::engine::{Flow, Hart, Stop};
+
+// The registers that Linux's conventions name.
+pub const RA: usize = 1;
+pub const SP: usize = 2;
+pub const TP: usize = 4;
+pub const A0: usize = 10;
+pub const A7: usize = 17;
+
+/// What a system call leaves for the thread to do once it is out of translated code.
+pub enum Errand {
+    /// Go on from the registers, which have all changed.
+    Resume,
+    /// Deliver a signal that cannot be blocked or ignored.
+    Fault(Info),
+    Exec,
+    Exit(u64),
+}
+
+pub struct Task {
+    pub process: Arc<Process>,
+    pub signals: Signals,
+    pub errand: Option<Errand>,
+    /// The `execve` in progress. It is here so that a parent can free what its vfork child leaves.
+    pub exec: Option<Plan>,
+    /// The setting of PR_RISCV_V_SET_CONTROL.
+    pub vector_control: u64,
+}
+
+impl Task {
+    pub fn new(process: Arc<Process>, signals: Signals, vector_control: u64) -> Self {
+        Self { process, signals, errand: None, exec: None, vector_control }
+    }
+
+    /// Runs the guest until this thread exits while others live on, and returns its status.
+    pub fn run(&mut self, hart: &mut Hart) -> u64 {
+        self.signals.attach(hart.interrupter());
+        loop {
+            let stop = hart.run(&mut |cpu| self.system_call(cpu));
+            let cpu = hart.cpu();
+            let fault = match self.errand.take() {
+                None | Some(Errand::Resume) => self.fault(stop, cpu.header.pc),
+                Some(Errand::Fault(info)) => Some(info),
+                Some(Errand::Exec) => {
+                    calls::complete(cpu, Err(exec::perform(self)));
+                    None
+                }
+                Some(Errand::Exit(status)) => return self.leave(status),
+            };
+            signals::deliver(self, cpu, fault);
+        }
+    }
+
+    /// Runs a thread that has nothing to return to.
+    pub fn run_to_exit(&mut self, hart: &mut Hart) -> ! {
+        let status = self.run(hart);
+        loop {
+            // SAFETY: nothing runs on this thread afterwards.
+            let _ = unsafe { host::call(Sysno::exit, [status]) };
+        }
+    }
+
+    fn system_call(&mut self, cpu: &mut Cpu) -> Flow {
+        // A signal that came before the call is delivered before it.
+        let outcome = if self.signals.has_arrival() { Err(signals::RESTART) } else { calls::dispatch(self, cpu) };
+        calls::complete(cpu, outcome);
+        if self.errand.is_some() || self.signals.has_arrival() { Flow::Stop } else { Flow::Continue }
+    }
+
+    /// The signal that Linux sends for a trap.
+    fn fault(&self, stop: Stop, pc: u64) -> Option<Info> {
+        const ILL_ILLOPC: i32 = 1;
+        const SEGV_MAPERR: i32 = 1;
+        const SEGV_ACCERR: i32 = 2;
+        let (signal, code, address) = match stop {
+            Stop::Requested | Stop::Interrupted => return None,
+            Stop::IllegalInstruction => (libc::SIGILL, ILL_ILLOPC, pc),
+            Stop::Breakpoint => (libc::SIGTRAP, libc::TRAP_BRKPT, pc),
+            // Linux gives the instruction's address here, not the datum's.
+            Stop::Misaligned { .. } => (libc::SIGBUS, libc::BUS_ADRALN, pc),
+            Stop::NotExecutable { address } => {
+                let mapped = lock(&self.process.program.memory).is_mapped(address);
+                (libc::SIGSEGV, if mapped { SEGV_ACCERR } else { SEGV_MAPERR }, address)
+            }
+            // An address that x86 calls non-canonical is merely unmapped on RISC-V.
+            Stop::MemoryFault { code: libc::SI_KERNEL, address, .. } => (libc::SIGSEGV, SEGV_MAPERR, address),
+            Stop::MemoryFault { signal, code, address } => (signal, code, address),
+        };
+        Some(Info::fault(signal, code, address))
+    }
+
+    fn leave(&mut self, status: u64) -> u64 {
+        self.signals.detach();
+        let mut threads = lock(&self.process.threads);
+        threads.remove(&host::thread_id());
+        if threads.is_empty() {
+            drop(threads);
+            // rvrun's own threads must not keep the process alive.
+            self.process.exit(status);
+        }
+        status
+    }
+}
