@@ -1,0 +1,102 @@
+/* System calls whose structures differ between riscv64 and x86-64, and bad pointers. */
+#include "check.h"
+
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/ioctl.h>
+#include <sys/sem.h>
+
+TEST(stat_agrees_with_statx) {
+    struct stat old;
+    struct statx new;
+    int file = open(".", O_TMPFILE | O_RDWR, 0640);
+    CHECK(!ftruncate(file, 5L << 32) && !futimens(file, (struct timespec[]){{1, 2}, {1L << 33, 4}}));
+    CHECK(!syscall(SYS_fstat, file, &old) && !statx(file, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &new));
+    CHECK(old.st_size == 5L << 32 && old.st_nlink == 0 && old.st_atim.tv_nsec == 2 && old.st_mtime == 1L << 33);
+    CHECK(old.st_ino == new.stx_ino && old.st_mode == new.stx_mode && old.st_uid == new.stx_uid);
+    CHECK(old.st_blksize == new.stx_blksize && old.st_ctim.tv_nsec == new.stx_ctime.tv_nsec);
+    CHECK(!stat("/dev/null", &old) && S_ISCHR(old.st_mode) && old.st_rdev == 0x103);
+}
+
+TEST(epoll_events_keep_their_data) {
+    struct epoll_event events[6] = {[5] = {.events = 99}};
+    int set = epoll_create1(0), last = -1;
+    for (long index = 0; index < 5; index++)
+        epoll_ctl(set, EPOLL_CTL_ADD, last = eventfd(1, 0), &(struct epoll_event){EPOLLIN, {.u64 = index << 40 | 7}});
+    EQUAL(epoll_wait(set, events, 5, 0), 5);
+    for (long index = 0; index < 5; index++) CHECK(events[index].events == EPOLLIN && events[index].data.u64 == (index << 40 | 7));
+    EQUAL(events[5].events, 99);
+    EQUAL(epoll_ctl(set, EPOLL_CTL_DEL, last, 0), 0);
+    EQUAL(syscall(SYS_epoll_pwait2, set, events, 6, &(struct timespec){0}, 0, 0), 4);
+}
+
+TEST(a_semaphore_set_reports_its_size_and_times) {
+    struct semid_ds before, after;
+    int id = semget(IPC_PRIVATE, 3, 0600), failed = semctl(id, 0, IPC_STAT, &before);
+    before.sem_perm.mode = 0640;
+    failed |= semctl(id, 0, IPC_SET, &before) | semop(id, &(struct sembuf){0, 1}, 1) | semctl(id, 0, IPC_STAT, &after);
+    semctl(id, 0, IPC_RMID);
+    CHECK(!failed && before.sem_nsems == 3 && before.sem_otime == 0 && before.sem_ctime > 0);
+    CHECK(after.sem_perm.mode == 0640 && after.sem_otime >= before.sem_ctime);
+}
+
+TEST(a_terminal_takes_termios2) {
+    struct termios2 { unsigned input, output, control, local; unsigned char line, keys[19]; unsigned speeds[2]; } modes;
+    const unsigned speed_bits = 010017, any_speed = 010000;
+    int terminal = posix_openpt(O_RDWR | O_NOCTTY);
+    EQUAL(ioctl(terminal, TCGETS2, &modes), 0);
+    modes.control = (modes.control & ~speed_bits) | any_speed, modes.speeds[1] = 12345;
+    EQUAL(ioctl(terminal, TCSETS2, &modes), 0);
+    modes.speeds[1] = 0;
+    CHECK(!ioctl(terminal, TCGETS2, &modes) && modes.speeds[1] == 12345);
+}
+
+TEST(the_clocks_agree) {
+    struct timespec before, after;
+    struct timeval between;
+    CHECK(!clock_gettime(CLOCK_REALTIME, &before) && !gettimeofday(&between, 0) && !clock_gettime(CLOCK_REALTIME, &after));
+    long microseconds = between.tv_sec * 1000000 + between.tv_usec;
+    CHECK(before.tv_sec * 1000000 + before.tv_nsec / 1000 <= microseconds);
+    CHECK(microseconds <= after.tv_sec * 1000000 + after.tv_nsec / 1000);
+    EQUAL(clock_getres(CLOCK_MONOTONIC, 0), 0);
+    REFUSED(clock_gettime(1000, &after), EINVAL);
+}
+
+TEST(a_bad_pointer_is_efault_even_with_every_signal_blocked) {
+    sigset_t all;
+    sigfillset(&all), sigprocmask(SIG_BLOCK, &all, 0);
+    long places[] = {8, (long)pages(1, PROT_NONE), 0x0123456789abcde0, -PAGE};
+    for (int index = 0; index < 4; index++) {
+        long bad = places[index];
+        REFUSED(syscall(SYS_openat, AT_FDCWD, bad, 0), EFAULT);
+        REFUSED(syscall(SYS_fstat, 0, bad), EFAULT);
+        REFUSED(syscall(SYS_uname, bad), EFAULT);
+        REFUSED(syscall(SYS_clock_gettime, CLOCK_MONOTONIC, bad), EFAULT);
+        REFUSED(syscall(SYS_rt_sigaction, SIGUSR1, bad, 0, 8), EFAULT);
+        REFUSED(syscall(SYS_rt_sigprocmask, SIG_BLOCK, 0, bad, 8), EFAULT);
+        REFUSED(syscall(SYS_rt_sigsuspend, bad, 8), EFAULT);
+        REFUSED(syscall(SYS_sigaltstack, bad, 0), EFAULT);
+        REFUSED(syscall(SYS_prlimit64, 0, RLIMIT_AS, bad, 0), EFAULT);
+        REFUSED(syscall(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", bad, 100), EFAULT);
+        REFUSED(syscall(SYS_epoll_ctl, epoll_create1(0), EPOLL_CTL_ADD, 0, bad), EFAULT);
+        REFUSED(syscall(SYS_clone3, bad, 64), EFAULT);
+        REFUSED(syscall(SYS_execve, bad, 0, 0), EFAULT);
+    }
+}
+
+TEST(a_path_may_end_where_memory_does) {
+    char *page = pages(3, RW);
+    munmap(page + 2 * PAGE, PAGE);
+    EQUAL(access(strcpy(page + 2 * PAGE - 2, "."), F_OK), 0);
+    REFUSED(access(memset(page, '/', PAGE), F_OK), ENAMETOOLONG);
+}
+
+#ifdef __riscv
+TEST(what_rvrun_lacks_fails_cleanly) {
+    REFUSED(syscall(SYS_ptrace, 0, 0, 0, 0), ENOSYS);
+    REFUSED(syscall(SYS_seccomp, 0, 0, 0), ENOSYS);
+    REFUSED(prctl(PR_SET_SECCOMP, 1, 0, 0, 0), EINVAL);
+    REFUSED(syscall(250), ENOSYS);
+    REFUSED(syscall(1L << 32 | SYS_getpid), ENOSYS);
+}
+#endif

@@ -1,0 +1,175 @@
+/* fork, vfork, clone and exec. */
+#include "check.h"
+
+#include <elf.h>
+#include <spawn.h>
+#include <sys/auxv.h>
+
+static volatile int shared;
+static char stack[1 << 16] __attribute__((aligned(16)));
+
+static void *keep_busy(void *unused) {
+    for (char text[64];; shared++) {
+        snprintf(text, sizeof text, "%g %d", shared * 0.1, shared);
+        munmap(pages(1, RW | PROT_EXEC), PAGE);
+    }
+    return 0;
+}
+
+static void *nothing(void *unused) { return 0; }
+static void *start_threads(void *unused) {
+    for (;;) pthread_join(start(nothing, 0), 0);
+    return 0;
+}
+
+TEST(fork_works_while_other_threads_run) {
+    start(keep_busy, 0), start(start_threads, 0);
+    for (int round = 0; round < 100; round++) EQUAL(IN_CHILD(pages(1, RW), pthread_join(start(nothing, 0), 0)), 0);
+    EQUAL(IN_CHILD(get_hot()), 0);
+}
+
+static int map_and_leave(void *unused) { return pages(1, RW | PROT_EXEC)[0]; }
+
+TEST(a_copy_with_other_flags_works_while_other_threads_run) {
+    start(keep_busy, 0), start(start_threads, 0);
+    for (int round = 0; round < 200; round++) EQUAL(status_of(clone(map_and_leave, stack + sizeof stack, CLONE_FS, 0)), 0);
+}
+
+TEST(a_vfork_child_shares_memory_but_not_handlers) {
+    signal(SIGUSR1, SIG_IGN);
+    for (int round = 1; round <= 3; round++) {
+        pid_t child = vfork();
+        if (!child) signal(SIGUSR1, SIG_DFL), get_hot(), shared = round, _exit(0);
+        EQUAL(shared, round);
+        EQUAL(status_of(child), 0);
+        get_hot();
+    }
+    EQUAL(signal(SIGUSR1, SIG_DFL), SIG_IGN);
+}
+
+static int answer_parent(void *unused) {
+    while (shared != 1) {}
+    shared = 2;
+    return 5;
+}
+
+TEST(a_child_in_the_same_memory_runs_beside_its_parent) {
+    pid_t child = clone(answer_parent, stack + sizeof stack, CLONE_VM | SIGCHLD, 0);
+    shared = 1;
+    EQUAL(status_of(child), 5 << 8);
+    EQUAL(shared, 2);
+}
+
+TEST(clone3_gives_a_pidfd_and_can_clear_handlers) {
+    int pidfd = -1;
+    siginfo_t info;
+    signal(SIGUSR1, _exit);
+    uint64_t request[12] = {CLONE_PIDFD | 1L << 32, (long)&pidfd, [4] = SIGCHLD};
+    pid_t child = syscall(SYS_clone3, request, sizeof request);
+    if (!child) _exit(signal(SIGUSR1, SIG_IGN) == SIG_DFL && syscall(SYS_uname, 8) == -1 ? 6 : 1);
+    EQUAL(waitid(P_PIDFD, pidfd, &info, WEXITED), 0);
+    CHECK(info.si_pid == child && info.si_status == 6);
+    request[11] = 1;
+    REFUSED(syscall(SYS_clone3, request, sizeof request), E2BIG);
+    REFUSED(syscall(SYS_clone3, request, 8), EINVAL);
+    REFUSED(clone(answer_parent, stack + sizeof stack, CLONE_THREAD, 0), EINVAL);
+}
+
+TEST(a_hot_program_still_has_one_thread_to_unshare) {
+    for (int round = 0; round < 5; round++) EQUAL(IN_CHILD(get_hot(), EQUAL(unshare(CLONE_THREAD), 0), get_hot()), 0);
+}
+
+TEST(closing_every_descriptor_harms_nothing) {
+    get_hot();
+    EQUAL(syscall(SYS_close_range, 3, ~0u, 0), 0);
+    EQUAL(IN_CHILD(get_hot(), execl(own_path, own_path, "role", "succeed", NULL), _exit(1)), 0);
+    EQUAL(dup(0), 3);
+}
+
+ROLE(succeed) {}
+
+static char *odd_environment[] = {"LD_BIND_NOW=", "no equals sign", "%A=1", "B=1", "B=2", "QEMU_CPU=x", "RVRUN_X=y", 0};
+
+ROLE(inherit) {
+    sigset_t mask;
+    SAME_TEXT(arguments[0], "-a name");
+    SAME_TEXT(arguments[3], "");
+    for (int index = 0; odd_environment[index] || environ[index]; index++) SAME_TEXT(environ[index], odd_environment[index]);
+    CHECK(signal(SIGBUS, SIG_DFL) == SIG_IGN && signal(SIGPIPE, SIG_DFL) == SIG_IGN && signal(SIGUSR1, SIG_DFL) == SIG_DFL);
+    CHECK(!sigprocmask(SIG_BLOCK, 0, &mask) && sigismember(&mask, SIGSEGV) && !sigismember(&mask, SIGUSR1));
+    EQUAL(dup(1), 0);
+    EQUAL(dup(1), 3);
+}
+
+static void *exec_inherit(void *path) {
+    char *words[] = {"-a name", "role", "inherit", "", 0};
+    if (path) execve(path, words, odd_environment);
+    else fexecve(open(own_path, O_PATH | O_CLOEXEC), words, odd_environment);
+    CHECK(!"exec");
+    return 0;
+}
+
+TEST(exec_passes_on_exactly_what_linux_does) {
+    signal(SIGBUS, SIG_IGN), signal(SIGPIPE, SIG_IGN), signal(SIGUSR1, _exit);
+    sigprocmask(SIG_BLOCK, only(SIGSEGV), 0);
+    syscall(SYS_close_range, 3, ~0u, 0);
+    close(0);
+    EQUAL(IN_CHILD(exec_inherit(own_path)), 0);
+    EQUAL(IN_CHILD(exec_inherit("/proc/self/exe")), 0);
+    EQUAL(IN_CHILD(exec_inherit(0)), 0);
+    EQUAL(IN_CHILD(start(exec_inherit, own_path), pause()), 0);
+}
+
+static void make_file(const char *path, int mode, const char *bytes, long length) {
+    unlink(path);
+    int file = open(path, O_WRONLY | O_CREAT, mode);
+    EQUAL(write(file, bytes, length), length);
+    close(file);
+}
+
+static void make_script(const char *path, const char *interpreter, const char *rest) {
+    char *text;
+    CHECK(asprintf(&text, "#!%s%s\n", interpreter, rest) > 0);
+    make_file(path, 0700, text, strlen(text));
+}
+
+static int spawn(char *path) {
+    pid_t child;
+    int error = posix_spawn(&child, path, 0, 0, (char *[]){"ignored", "last", 0}, environ);
+    return error ? -error : status_of(child);
+}
+
+/* The inner script's path is also this role's name. */
+ROLE(inner) {
+    const char *wanted[] = {own_path, "role", "inner", "two  words", "./outer", "last"};
+    for (int index = 0; index < 6; index++) SAME_TEXT(arguments[index], wanted[index]);
+    SAME_TEXT((char *)getauxval(AT_EXECFN), "./outer");
+    SAME_TEXT(contents(AT_FDCWD, "/proc/self/comm"), "outer\n");
+}
+
+TEST(scripts_nest) {
+    make_script("inner", own_path, " role");
+    make_script("outer", "inner", " two  words ");
+    EQUAL(spawn("./outer"), 0);
+    make_script("inner", "inner", "");
+    EQUAL(spawn("./outer"), -ELOOP);
+}
+
+TEST(the_hosts_programs_run_too) {
+    make_script("shell", "/bin/sh", "\n[ $1 = last ] && exit 7");
+    EQUAL(spawn("./shell"), 7 << 8);
+}
+
+TEST(exec_fails_before_the_point_of_no_return) {
+    make_file("text", 0700, "text", 4), make_file("plain", 0600, "#!/bin/sh\n", 10), make_script("orphan", "/absent", "");
+    make_file("header", 0700, contents(AT_FDCWD, own_path), sizeof(Elf64_Ehdr) + 8);
+    EQUAL(spawn("./absent"), -ENOENT);
+    EQUAL(spawn("./orphan"), -ENOENT);
+    EQUAL(spawn("./text/below"), -ENOTDIR);
+    EQUAL(spawn("./text"), -ENOEXEC);
+    EQUAL(spawn("./plain"), -EACCES);
+    EQUAL(spawn("."), -EACCES);
+    CHECK(spawn("./header") < 0);
+    REFUSED(syscall(SYS_execve, own_path, (long[]){8, 0}, 0), EFAULT);
+    REFUSED(execv(own_path, (char *[]){memset(pages(40, RW), 'x', 39 * PAGE), 0}), E2BIG);
+}
