@@ -1,11 +1,11 @@
 //! The state of one guest thread. It is the `env` of the IR.
 
 use crate::Isa;
+use crate::vector::{Sticky, VectorFile, Vtype};
 use rvrun_ir::{Header, Rounding, float};
 use std::mem::offset_of;
 
 pub const MAX_VLEN: u32 = 1024;
-const VECTOR_FILE_BYTES: usize = 32 * MAX_VLEN as usize / 8;
 pub(crate) const NO_RESERVATION: u64 = u64::MAX;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,15 +23,10 @@ pub struct Cpu {
     pub vtype: u64,
     pub vstart: u64,
     pub vxrm: u64,
-    pub vxsat: u64,
+    pub(crate) vxsat: Sticky,
     pub(crate) isa: Isa,
     pub(crate) v: VectorFile,
 }
-
-/// The vector registers, packed at the guest's VLEN so that a register group is one run of bytes.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[repr(C, align(64))]
-pub(crate) struct VectorFile(pub [u8; VECTOR_FILE_BYTES]);
 
 impl Cpu {
     /// The bit of `vtype` that says that it is illegal.
@@ -48,9 +43,9 @@ impl Cpu {
             vtype: Cpu::VILL,
             vstart: 0,
             vxrm: 0,
-            vxsat: 0,
+            vxsat: Sticky::new(false),
             isa: *isa,
-            v: VectorFile([0; VECTOR_FILE_BYTES]),
+            v: VectorFile::ZERO,
         }
     }
 
@@ -64,11 +59,17 @@ impl Cpu {
     }
 
     pub fn vcsr(&self) -> u64 {
-        self.vxrm << 1 | self.vxsat
+        self.vxrm << 1 | u64::from(self.vxsat.is_set())
     }
 
     pub fn set_vcsr(&mut self, vcsr: u64) {
-        (self.vxrm, self.vxsat) = (vcsr >> 1 & 3, vcsr & 1);
+        (self.vxrm, self.vxsat) = (vcsr >> 1 & 3, Sticky::new(vcsr & 1 != 0));
+    }
+
+    /// Sets `vtype` and `vl` as `vsetvl` does. Translated code relies on the two being consistent.
+    pub fn configure_vectors(&mut self, vtype: u64, requested: u64) {
+        let legal = Vtype::new(vtype).map(|legal| (vtype, requested.min(legal.vlmax(&self.isa).into())));
+        (self.vtype, self.vl) = legal.unwrap_or((Cpu::VILL, 0));
     }
 
     pub fn vlenb(&self) -> u64 {
@@ -122,7 +123,7 @@ impl Default for Mode {
 
 /// Where each register lies in `env`.
 pub(crate) mod offsets {
-    use super::{Cpu, offset_of};
+    use super::{Cpu, Isa, offset_of};
 
     pub const RESERVED_ADDRESS: u32 = offset_of!(Cpu, reserved_address) as u32;
     pub const RESERVED_VALUE: u32 = offset_of!(Cpu, reserved_value) as u32;
@@ -138,5 +139,9 @@ pub(crate) mod offsets {
 
     pub const fn f(register: u8) -> u32 {
         offset_of!(Cpu, f) as u32 + 8 * register as u32
+    }
+
+    pub fn v(register: u8, isa: &Isa) -> u32 {
+        offset_of!(Cpu, v) as u32 + isa.vlenb() * u32::from(register)
     }
 }

@@ -6,6 +6,7 @@
 //! emulation of an access, that is the guest's business, and rvrun is no sandbox.
 
 use std::arch::asm;
+use std::arch::x86_64::__m128i;
 
 pub use rvrun_ir::eval::Fault;
 
@@ -136,6 +137,18 @@ pub fn compare_exchange_pair(address: u64, expected: [u64; 2], new: [u64; 2]) ->
         );
     }
     if completed != 0 { Ok([low, high]) } else { Err(Fault) }
+}
+
+#[inline(always)]
+pub(crate) fn load_chunk(address: u64) -> Result<__m128i, Fault> {
+    let chunk;
+    recoverable!("movdqu {chunk}, [{address}]", chunk = lateout(xmm_reg) chunk, address = in(reg) address)
+        .map(|()| chunk)
+}
+
+#[inline(always)]
+pub(crate) fn store_chunk(address: u64, chunk: __m128i) -> Result<(), Fault> {
+    recoverable!("movdqu [{address}], {chunk}", address = in(reg) address, chunk = in(xmm_reg) chunk)
 }
 
 /// Fills `bytes` from guest memory. After a fault, some of them may have been filled.

@@ -203,6 +203,15 @@ impl<'f> Builder<'f> {
         self.op(Op::Bitcast, to.form(), &[a])
     }
 
+    /// One lane of a vector, with zeros above it.
+    pub fn get_lane(&self, form: Form, vector: Value, lane: usize) -> Value {
+        self.emit(Inst::new(Op::GetLane, form, &[vector]).with_imm(lane as i64))
+    }
+
+    pub fn set_lane(&self, form: Form, vector: Value, lane: usize, value: Value) -> Value {
+        self.emit(Inst::new(Op::SetLane, form, &[vector, value]).with_imm(lane as i64))
+    }
+
     pub fn setcond(&self, cond: Cond, a: Value, b: impl Operand) -> Value {
         self.emit(Inst::new(Op::Setcond, Form::I64, &[a, self.int(b)]).with_attr(cond as u8))
     }

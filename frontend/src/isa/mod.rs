@@ -11,10 +11,6 @@ pub const CACHE_BLOCK_BYTES: u64 = 64;
 
 /// Some instructions of these are missing, so a guest must not be led to choose them, nor what implies them.
 const INCOMPLETE: &[Features] = &[
-    Features::V,
-    Features::ZVKB,
-    Features::ZVFHMIN,
-    Features::ZVFBFMIN,
     Features::ZVBC.union(Features::ZVKG).union(Features::ZVKNED).union(Features::ZVKNHA),
     Features::ZVKSED.union(Features::ZVKSH),
     Features::SUPM,

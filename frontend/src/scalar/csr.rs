@@ -129,11 +129,13 @@ fn write_mode(b: &Lifter, value: Value) {
 }
 
 fn read_vxsat(b: &Lifter) -> Value {
-    b.ld(Type::I64, offsets::VXSAT)
+    let sticky = b.ld(Type::Vec, offsets::VXSAT);
+    let half = |lane| b.get_lane(Form::V64, sticky, lane);
+    b.setcond(Cond::Ne, b.or(half(0), half(1)), 0)
 }
 
 fn write_vxsat(b: &Lifter, value: Value) {
-    b.st(b.and(value, 1), offsets::VXSAT);
+    b.st(b.op(Op::Dup, Form::V64, &[b.and(value, 1)]), offsets::VXSAT);
 }
 
 fn read_vxrm(b: &Lifter) -> Value {

@@ -23,6 +23,7 @@ mod multiply;
 
 pub use csr::TIME_FREQUENCY;
 pub(crate) use csr::csr;
+pub(crate) use float::class_of;
 
 use crate::table::Row;
 

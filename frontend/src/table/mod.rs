@@ -30,5 +30,5 @@ pub use row::Row;
 
 /// Every row. Where two match the same bits, the earlier one counts.
 pub fn rows() -> impl Iterator<Item = &'static Row> {
-    crate::scalar::ROWS.iter().chain(crate::vector::ROWS).flat_map(|rows| rows.iter())
+    crate::scalar::ROWS.iter().chain(crate::vector::ROWS.iter().copied().flatten()).flat_map(|rows| rows.iter())
 }

@@ -71,8 +71,7 @@ fn at_run_time(b: &Lifter, i: &Insn, vtype: Value) {
     unsafe extern "C" fn code(env: *mut Header, vtype: u64, requested: u64, _: u64, _: u64) -> u64 {
         // SAFETY: `env` is the `Cpu` of the running thread, which is waiting for this call.
         let cpu = unsafe { &mut *env.cast::<Cpu>() };
-        let legal = Vtype::new(vtype).map(|legal| (vtype, requested.min(legal.vlmax(&cpu.isa).into())));
-        (cpu.vtype, cpu.vl) = legal.unwrap_or((Cpu::VILL, 0));
+        cpu.configure_vectors(vtype, requested);
         cpu.vstart = 0;
         cpu.vl
     }

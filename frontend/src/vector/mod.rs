@@ -1,10 +1,30 @@
 //! The vector instructions.
+//!
+//! Each has a line in [`rows`], with a [`shape`] that says when it is legal and which registers it
+//! uses, and a [`helper`] that is its meaning. [`lift`] puts these together.
+
+#[macro_use]
+mod rows;
 
 mod config;
+mod file;
+mod helper;
+mod lift;
+mod shape;
 mod state;
 
-pub(crate) use state::{StateUse, VectorState, state_use};
+pub(crate) use file::{Sticky, VectorFile};
+pub(crate) use state::{StateUse, VectorState, Vtype, state_use};
 
 use crate::table::Row;
 
-pub(crate) static ROWS: &[&[Row]] = &[config::ROWS];
+/// By file, and within a file by family.
+pub(crate) static ROWS: &[&[&[Row]]] = &[
+    &[config::ROWS],
+    rows::memory::ROWS,
+    rows::integer::ROWS,
+    rows::fixed::ROWS,
+    rows::float::ROWS,
+    rows::mask::ROWS,
+    rows::permute::ROWS,
+];

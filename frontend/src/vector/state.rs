@@ -3,10 +3,10 @@
 //! A region holds a version of a block for each state that it is reached in. Where the state is
 //! known, instructions expand inline. Elsewhere they call helpers, which read it at run time.
 
-use crate::Isa;
 use crate::cpu::offsets;
 use crate::lift::Lifter;
 use crate::table::Insn;
+use crate::{Cpu, Isa};
 use rvrun_ir::{Cond, Type};
 
 /// A legal value of the `vtype` register.
@@ -20,16 +20,46 @@ impl Vtype {
         (vtype.sew_log2() <= 6 && vtype.lmul_log2() >= -3 && vtype.ratio_log2() <= 6).then_some(vtype)
     }
 
+    /// The thread's `vtype`. If that is illegal, this is some legal one.
+    #[inline]
+    pub fn of(cpu: &Cpu) -> Vtype {
+        Vtype(cpu.vtype as u8)
+    }
+
+    /// Every pair of SEW and LMUL.
+    pub fn all() -> impl Iterator<Item = Vtype> {
+        (0..32).filter_map(Vtype::new)
+    }
+
     pub fn bits(self) -> u64 {
         self.0.into()
     }
 
+    pub fn is_tail_agnostic(self) -> bool {
+        self.0 & 0x40 != 0
+    }
+
+    pub fn is_mask_agnostic(self) -> bool {
+        self.0 & 0x80 != 0
+    }
+
+    /// The element width in bytes.
+    #[inline]
+    pub fn sew(self) -> usize {
+        1 << (self.0 >> 3 & 3)
+    }
+
+    /// Of the registers that VLMAX elements of `size` bytes take.
+    pub fn emul_log2(self, size: usize) -> i32 {
+        3 + size.ilog2() as i32 - self.ratio_log2()
+    }
+
     /// Of the element width in bits.
-    pub fn sew_log2(self) -> i32 {
+    fn sew_log2(self) -> i32 {
         3 + i32::from(self.0 >> 3 & 7)
     }
 
-    pub fn lmul_log2(self) -> i32 {
+    fn lmul_log2(self) -> i32 {
         i32::from((self.0 << 5) as i8 >> 5)
     }
 
@@ -60,7 +90,7 @@ pub enum StateUse {
 
 /// What `insn` does with the configuration.
 pub fn state_use(insn: &Insn) -> Option<StateUse> {
-    let is_vector = insn.row.features.contains(crate::Features::V);
+    let is_vector = insn.row.features.contains(crate::Features::V) && !super::rows::memory::ignores_configuration(insn);
     is_vector.then(|| if super::config::replaces_state(insn) { StateUse::Replaces } else { StateUse::Reads })
 }
 

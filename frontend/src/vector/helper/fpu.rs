@@ -1,0 +1,230 @@
+//! Floating point on one element: by the host where that is exact, and in software otherwise.
+//!
+//! The host's results and flags are RISC-V's unless the result is a NaN. Then the operation is done
+//! again in software, which raises at least the flags that the host did. Half precision is computed
+//! in single, which has so many more bits that rounding twice does no harm.
+
+use super::host::{Host, Register};
+use super::run::{BRAIN_NAN, ones};
+use rvrun_ir::float::{Format, Unit, flags};
+use rvrun_ir::{FloatCond, FloatState, IntKind, Rounding};
+use std::cell::Cell;
+
+/// Numbers travel as their bits, and each operation is told their width.
+pub struct Fpu {
+    host: Option<Host>,
+    pub rounding: Rounding,
+    raised: Cell<u8>,
+}
+
+macro_rules! arithmetic {
+    ($($name:ident($($operand:ident),*) $single:ident $double:ident;)*) => {$(
+        #[inline(always)]
+        pub fn $name(&self, bits: u32, $($operand: u64),*) -> u64 {
+            let fast = self.host.map(#[inline(always)] |host| match bits {
+                16 => host.single_to_half(host.$single($(host.half_to_single(Register::new($operand))),*)),
+                32 => host.$single($(Register::new($operand)),*),
+                _ => host.$double($(Register::new($operand)),*),
+            });
+            number(fast, bits).unwrap_or_else(|| self.soft(bits, self.rounding, &|unit| unit.$name($($operand),*)))
+        }
+    )*};
+}
+
+/// The host's result, if there is one and it is no NaN.
+#[inline(always)]
+fn number(result: Option<Register>, bits: u32) -> Option<u64> {
+    result.map(Register::bits).filter(|&result| !Format::of_bits(bits).is_nan(result))
+}
+
+/// An integer that orders numbers as their values do, with -0 just below +0.
+#[inline(always)]
+fn rank(a: u64, bits: u32) -> i64 {
+    let a = (a << (64 - bits)) as i64 >> (64 - bits);
+    a ^ (a >> 63 & ones(bits as usize - 1) as i64)
+}
+
+impl Fpu {
+    /// An operation that never rounds has no use for the host.
+    #[inline(always)]
+    pub fn new(state: FloatState, use_host: bool) -> Fpu {
+        let rounding = Rounding::from_byte(state.mode.min(Rounding::NearestAway as u8));
+        Fpu { host: if use_host { Host::enter(rounding, state.flags) } else { None }, rounding, raised: Cell::new(0) }
+    }
+
+    /// Returns the flags that have been raised.
+    #[inline(always)]
+    pub fn finish(self) -> u8 {
+        self.raised.get() | self.host.map_or(0, Host::leave)
+    }
+
+    pub fn raise(&self, flags: u8) {
+        self.raised.set(self.raised.get() | flags);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn soft(&self, bits: u32, rounding: Rounding, operation: &dyn Fn(&mut Unit) -> u64) -> u64 {
+        let mut state = FloatState::default();
+        let result = operation(&mut Unit::new(Format::of_bits(bits), rounding, &mut state));
+        self.raise(state.flags);
+        result
+    }
+
+    arithmetic! {
+        add(a, b) add32 add64;
+        sub(a, b) sub32 sub64;
+        mul(a, b) mul32 mul64;
+        div(a, b) div32 div64;
+        sqrt(a) sqrt32 sqrt64;
+    }
+
+    /// `a * b + c`, rounded once.
+    #[inline(always)]
+    pub fn fma(&self, bits: u32, a: u64, b: u64, c: u64) -> u64 {
+        let [x, y, z] = [Register::new(a), Register::new(b), Register::new(c)];
+        let fast = match (self.host, bits) {
+            (None, _) => None,
+            (Some(host), 16) => {
+                // Rounding twice does harm here, but only if the first lands halfway between two halves.
+                let single = host.fma32(host.half_to_single(x), host.half_to_single(y), host.half_to_single(z));
+                let is_tiny = (1..=0x3880_0000).contains(&(single.bits() & 0x7fff_ffff));
+                let may_be_tie = single.bits() & 0xfff == 0 && (single.bits() & 0x1000 != 0 || is_tiny);
+                (!may_be_tie).then(|| host.single_to_half(single))
+            }
+            (Some(host), 32) => Some(host.fma32(x, y, z)),
+            (Some(host), _) => Some(host.fma64(x, y, z)),
+        };
+        number(fast, bits).unwrap_or_else(|| self.soft(bits, self.rounding, &|unit| unit.fma(a, b, c)))
+    }
+
+    #[inline(always)]
+    pub fn compare(&self, bits: u32, cond: FloatCond, a: u64, b: u64) -> bool {
+        let format = Format::of_bits(bits);
+        if format.is_nan(a) || format.is_nan(b) {
+            return self.soft(bits, self.rounding, &|unit| unit.compare(cond, a, b).into()) != 0;
+        }
+        let are_zeros = (a | b) & !format.sign_bit() == 0;
+        match cond {
+            FloatCond::Eq => (a == b) | are_zeros,
+            FloatCond::Lt | FloatCond::QuietLt => (rank(a, bits) < rank(b, bits)) & !are_zeros,
+            FloatCond::Le | FloatCond::QuietLe => (rank(a, bits) <= rank(b, bits)) | are_zeros,
+        }
+    }
+
+    #[inline(always)]
+    pub fn extreme(&self, bits: u32, smaller: bool, a: u64, b: u64) -> u64 {
+        if Format::of_bits(bits).is_nan(a) || Format::of_bits(bits).is_nan(b) {
+            return self.soft(bits, self.rounding, &|unit| if smaller { unit.min(a, b) } else { unit.max(a, b) });
+        }
+        if (rank(a, bits) < rank(b, bits)) == smaller { a } else { b }
+    }
+
+    /// Converts to the next wider or narrower format.
+    #[inline(always)]
+    pub fn convert(&self, from: u32, to: u32, a: u64) -> u64 {
+        let fast = self.host.map(|host| match (from, to) {
+            (16, _) => host.half_to_single(Register::new(a)),
+            (_, 16) => host.single_to_half(Register::new(a)),
+            (32, _) => host.single_to_double(Register::new(a)),
+            _ => host.double_to_single(Register::new(a)),
+        });
+        number(fast, to).unwrap_or_else(|| self.soft(to, self.rounding, &|unit| unit.convert(Format::of_bits(from), a)))
+    }
+
+    /// Narrows to half the width, rounding to odd.
+    #[inline(always)]
+    pub fn narrow_to_odd(&self, from: u32, a: u64) -> u64 {
+        let (wide, narrow) = (Format::of_bits(from), Format::of_bits(from / 2));
+        let dropped = wide.fraction_bits() - narrow.fraction_bits();
+        let rebias = (one(wide) >> dropped) - one(narrow);
+        let magnitude = ((a & !wide.sign_bit()) >> dropped).wrapping_sub(rebias);
+        if !(1 << narrow.fraction_bits()..narrow.infinity()).contains(&magnitude) {
+            return self.soft(from / 2, Rounding::Odd, &|unit| unit.convert(wide, a));
+        }
+        let inexact = a & ones(dropped as usize) != 0;
+        self.raise(if inexact { flags::INEXACT } else { 0 });
+        (a & wide.sign_bit()) >> (from / 2) | magnitude | u64::from(inexact)
+    }
+
+    /// Narrows a single to bfloat16, which is its upper half.
+    #[inline(always)]
+    pub fn narrow_to_brain(&self, a: u64) -> u64 {
+        let single = Format::Single;
+        if single.is_nan(a) {
+            self.raise(if single.is_signaling(a) { flags::INVALID } else { 0 });
+            return BRAIN_NAN;
+        }
+        let (sign, magnitude) = (a & single.sign_bit(), a & !single.sign_bit());
+        let without = |dropped: usize| {
+            let bias = match self.rounding {
+                Rounding::NearestEven => ones(dropped - 1) + (magnitude >> dropped & 1),
+                Rounding::NearestAway => ones(dropped - 1) + 1,
+                Rounding::Down if sign != 0 => ones(dropped),
+                Rounding::Up if sign == 0 => ones(dropped),
+                _ => 0,
+            };
+            (magnitude + bias) & !ones(dropped)
+        };
+        let rounded = without(16);
+        if rounded != magnitude {
+            // Just below the normal numbers, an unbounded exponent would leave room for one more bit.
+            let underflow = if without(15) >> single.fraction_bits() == 0 { flags::UNDERFLOW } else { 0 };
+            self.raise(flags::INEXACT | underflow | if rounded == single.infinity() { flags::OVERFLOW } else { 0 });
+        }
+        (sign | rounded) >> 16
+    }
+
+    /// Rounds a number of `from` bits to an integer of `to` bits, saturating.
+    #[inline(always)]
+    pub fn round_to_int(&self, from: u32, to: u32, signed: bool, truncate: bool, a: u64) -> u64 {
+        let format = Format::of_bits(from);
+        let most = ones(to as usize - usize::from(signed));
+        // Below this, no way of rounding leaves the range. Unsigned, the sign bit counts as magnitude.
+        let exponent = u64::from(to - 1 - u32::from(signed || to == 64));
+        let safe = (one(format) + (exponent << format.fraction_bits())).min(format.infinity());
+        match self.host {
+            Some(host) if (if signed { a & !format.sign_bit() } else { a }) < safe => {
+                let double = match from {
+                    16 => host.single_to_double(host.half_to_single(Register::new(a))),
+                    32 => host.single_to_double(Register::new(a)),
+                    _ => Register::new(a),
+                };
+                (if truncate { host.truncate(double) } else { host.round(double) }) as u64
+            }
+            _ => self.soft_to_int(format, most, signed, if truncate { Rounding::TowardZero } else { self.rounding }, a),
+        }
+    }
+
+    #[inline(never)]
+    fn soft_to_int(&self, format: Format, most: u64, signed: bool, rounding: Rounding, a: u64) -> u64 {
+        let mut state = FloatState::default();
+        let kind = if signed { IntKind::S64 } else { IntKind::U64 };
+        let wide = Unit::new(format, rounding, &mut state).round_to_int(kind, a);
+        let clamped = if signed { (wide as i64).clamp(!most as i64, most as i64) as u64 } else { wide.min(most) };
+        self.raise(if clamped == wide { state.flags } else { flags::INVALID });
+        clamped
+    }
+
+    /// The number of `bits` bits nearest to an integer, whose sign is extended if it has one.
+    #[inline(always)]
+    pub fn round_from_int(&self, bits: u32, signed: bool, a: u64) -> u64 {
+        let kind = if signed { IntKind::S64 } else { IntKind::U64 };
+        let Some(host) = self.host else { return self.soft(bits, self.rounding, &|unit| unit.round_from_int(kind, a)) };
+        // The host takes only signed integers. Halving keeps the lowest bit, which rounding may need.
+        let (is_huge, half) = (!signed && a >> 63 != 0, (a >> 1 | a & 1) as i64);
+        match (bits, is_huge) {
+            (16, _) => host.single_to_half(host.single_of(a as i64)),
+            (32, false) => host.single_of(a as i64),
+            (32, true) => host.add32(host.single_of(half), host.single_of(half)),
+            (_, false) => host.double_of(a as i64),
+            (_, true) => host.add64(host.double_of(half), host.double_of(half)),
+        }
+        .bits()
+    }
+}
+
+/// The bits of 1.0.
+pub const fn one(format: Format) -> u64 {
+    format.infinity() >> 1 & format.infinity()
+}

@@ -1,0 +1,122 @@
+//! The instructions that move elements about.
+
+use super::run::{Run, ones};
+use crate::vector::VectorFile;
+use crate::vector::shape::Shaped;
+
+const RESULT: usize = VectorFile::RESULT;
+
+impl Run<'_> {
+    /// Copies at least `bytes` bytes, in whole chunks.
+    #[inline(always)]
+    fn copy(&mut self, from: usize, to: usize, bytes: usize) {
+        for chunk in 0..bytes.div_ceil(16) {
+            self.cpu.v.set_chunk(to + 16 * chunk, self.cpu.v.chunk(from + 16 * chunk));
+        }
+    }
+}
+
+pub fn slide_up(run: &mut Run) {
+    if run.is_empty() {
+        return;
+    }
+    let (size, distance) = (run.vtype.sew(), run.scalar.min(run.vl as u64) as usize);
+    run.copy(run.vs2, RESULT + distance * size, (run.vl - distance) * size);
+    // The elements below the distance stay as they are, even inactive ones.
+    run.start = run.start.max(distance);
+    run.merge(size);
+    run.fill_agnostic(size);
+}
+
+pub fn slide_down(run: &mut Run) {
+    let (size, distance) = (run.vtype.sew(), run.scalar.min(run.vlmax() as u64) as usize);
+    let available = run.vl.min(run.vlmax() - distance);
+    run.copy(run.vs2 + distance * size, RESULT, available * size);
+    if available < run.vl {
+        run.cpu.v.0[RESULT + available * size..RESULT + run.vl * size].fill(0);
+    }
+    run.commit(size);
+}
+
+pub fn slide_one_up(run: &mut Run) {
+    let size = run.vtype.sew();
+    run.cpu.v.set(RESULT, 8, run.scalar);
+    run.copy(run.vs2, RESULT + size, run.vl * size);
+    run.commit(size);
+}
+
+pub fn slide_one_down(run: &mut Run) {
+    let size = run.vtype.sew();
+    run.copy(run.vs2 + size, RESULT, run.vl * size);
+    run.cpu.v.set(RESULT + run.vl.saturating_sub(1) * size, 8, run.scalar);
+    run.commit(size);
+}
+
+/// `vrgather` with one index for all elements.
+pub fn broadcast(run: &mut Run) {
+    let size = run.vtype.sew();
+    let is_inside = run.scalar < run.vlmax() as u64;
+    run.scalar = if is_inside { run.cpu.v.get(run.vs2 + run.scalar as usize * size, size) } else { 0 };
+    let copies = run.second_operand(size).0;
+    for chunk in 0..(run.vl * size).div_ceil(16) {
+        run.copy(copies, RESULT + 16 * chunk, 16);
+    }
+    run.commit(size);
+}
+
+/// The driver of `vrgather` with a vector of indices.
+#[inline(always)]
+pub fn gather<S: Shaped>(_: S, run: &mut Run) {
+    fn at<S: Shaped, const SEW: usize>(run: &mut Run) {
+        let index_size = const { S::SHAPE.vs1.size(SEW) };
+        let (vd, vs2, vs1, vlmax) = (run.vd, run.vs2, run.vs1, run.vlmax());
+        run.for_active(|file, element| {
+            let index = file.get(vs1 + element * index_size, index_size) as usize;
+            let found = file.get(vs2 + (index & (vlmax - 1)) * SEW, SEW);
+            file.set(vd + element * SEW, SEW, std::hint::select_unpredictable(index < vlmax, found, 0));
+        });
+        run.finish(SEW);
+    }
+    by_sew!(run, at::<S>(run));
+}
+
+/// The driver of `vcompress`.
+#[inline(always)]
+pub fn compress<S: Shaped>(_: S, run: &mut Run) {
+    fn at<S: Shaped, const SEW: usize>(run: &mut Run) {
+        let (vd, vs2, mut packed) = (run.vd, run.vs2, 0);
+        run.for_selected(
+            |run, word| run.body(word) & run.mask_word(run.vs1, word),
+            |file, index| {
+                file.set(vd + packed, SEW, file.get(vs2 + index * SEW, SEW));
+                packed += SEW;
+            },
+        );
+        if !run.is_empty() {
+            run.fill_tail(packed, run.group_bytes(const { S::SHAPE.vd.size(SEW) }));
+        }
+    }
+    by_sew!(run, at::<S>(run));
+}
+
+pub fn to_first(run: &mut Run) {
+    run.set_first(run.vtype.sew(), run.scalar);
+}
+
+pub fn first_to_integer(run: &mut Run) {
+    let spare = 64 - 8 * run.vtype.sew();
+    run.scalar = ((run.cpu.v.get(run.vs2, 8) << spare) as i64 >> spare) as u64;
+}
+
+pub fn first_to_float(run: &mut Run) {
+    run.scalar = run.cpu.v.get(run.vs2, 8) | !ones(8 * run.vtype.sew());
+}
+
+pub fn move_whole(run: &mut Run) {
+    let (skipped, bytes) = (run.start * run.vtype.sew(), ((run.bits >> 15 & 7) as usize + 1) * run.vlenb());
+    if skipped == 0 {
+        run.copy(run.vs2, run.vd, bytes);
+    } else if skipped < bytes {
+        run.cpu.v.0.copy_within(run.vs2 + skipped..run.vs2 + bytes, run.vd + skipped);
+    }
+}

@@ -1,0 +1,116 @@
+//! Floating point, with Zvfh, Zvfbfmin and Zvfbfwma.
+
+use super::{SIGNED, UNSIGNED};
+use crate::scalar::class_of;
+use crate::table::Row;
+use crate::vector::helper::{Fpu, Lane, blocks, compares, converts, each, estimate, float_reduce, floats};
+use crate::vector::shape::Numbers::{Brain, Converted, WideFloats};
+use crate::vector::shape::{self, COMPARE, MOVE, REDUCE, Shape, WIDE_REDUCE};
+use rvrun_ir::FloatCond::{Eq, Le, Lt};
+use rvrun_ir::float::Format;
+
+const SAME: Shape = shape::SAME.float();
+const UNARY: Shape = SAME.unary();
+const WIDEN: Shape = shape::WIDEN.float();
+const WIDE: Shape = shape::WIDE.float();
+const UP: Shape = WIDEN.unary();
+const DOWN: Shape = shape::NARROW.float().unary();
+
+#[rustfmt::skip]
+pub static ROWS: &[&[Row]] = families! {
+    "vfadd"      "000000" F [vv vf]   V, SAME, floats(|u, l| u.add(l.bits, l.a, l.b));
+    "vfsub"      "000010" F [vv vf]   V, SAME, floats(|u, l| u.sub(l.bits, l.a, l.b));
+    "vfrsub"     "100111" F [vf]      V, SAME, floats(|u, l| u.sub(l.bits, l.b, l.a));
+    "vfmul"      "100100" F [vv vf]   V, SAME, floats(|u, l| u.mul(l.bits, l.a, l.b));
+    "vfdiv"      "100000" F [vv vf]   V, SAME, floats(|u, l| u.div(l.bits, l.a, l.b));
+    "vfrdiv"     "100001" F [vf]      V, SAME, floats(|u, l| u.div(l.bits, l.b, l.a));
+    "vfwadd"     "110000" F [vv vf]   V, WIDEN, floats(|u, l| u.add(l.bits, l.a, l.b));
+    "vfwsub"     "110010" F [vv vf]   V, WIDEN, floats(|u, l| u.sub(l.bits, l.a, l.b));
+    "vfwadd"     "110100" F [wv wf]   V, WIDE, floats(|u, l| u.add(l.bits, l.a, l.b));
+    "vfwsub"     "110110" F [wv wf]   V, WIDE, floats(|u, l| u.sub(l.bits, l.a, l.b));
+    "vfwmul"     "111000" F [vv vf]   V, WIDEN, floats(|u, l| u.mul(l.bits, l.a, l.b));
+
+    "vfmadd"     "101000" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.d, l.a));
+    "vfnmadd"    "101001" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.d, l.a ^ l.sign()));
+    "vfmsub"     "101010" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.d, l.a ^ l.sign()));
+    "vfnmsub"    "101011" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.d, l.a));
+    "vfmacc"     "101100" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d));
+    "vfnmacc"    "101101" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d ^ l.sign()));
+    "vfmsac"     "101110" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d ^ l.sign()));
+    "vfnmsac"    "101111" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d));
+    "vfwmacc"    "111100" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d));
+    "vfwnmacc"   "111101" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d ^ l.sign()));
+    "vfwmsac"    "111110" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d ^ l.sign()));
+    "vfwnmsac"   "111111" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d));
+    "vfwmaccbf16" "111011" F [avv avf] ZVFBFWMA, WIDEN.updating().of(Brain), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d));
+
+    "vfsqrt.v"   "010011" F ["00000"] V, UNARY, floats(|u, l| u.sqrt(l.bits, l.a));
+    "vfrsqrt7.v" "010011" F ["00100"] V, UNARY, compares(estimate::reciprocal_root);
+    "vfrec7.v"   "010011" F ["00101"] V, UNARY, compares(estimate::reciprocal);
+    "vfclass.v"  "010011" F ["10000"] V, UNARY, each(|l| class_of(Format::of_bits(l.bits), l.a));
+
+    "vfmin"      "000100" F [vv vf]   V, SAME, compares(|u, l| u.extreme(l.bits, true, l.a, l.b));
+    "vfmax"      "000110" F [vv vf]   V, SAME, compares(|u, l| u.extreme(l.bits, false, l.a, l.b));
+    "vfsgnj"     "001000" F [vv vf]   V, SAME, blocks(|l| l.a & !l.sign() | l.b & l.sign());
+    "vfsgnjn"    "001001" F [vv vf]   V, SAME, blocks(|l| l.a & !l.sign() | !l.b & l.sign());
+    "vfsgnjx"    "001010" F [vv vf]   V, SAME, blocks(|l| l.a ^ l.b & l.sign());
+    "vfmerge"    "010111" F [vfm]     V, SAME.carrying(), blocks(|l| l.b & l.d | l.a & !l.d);
+    "vfmv.v.f"   "010111" F [(" vd, fs1" "1 00000 ....." x)] V, MOVE.float(), blocks(|l| l.b);
+
+    "vmfeq"      "011000" F [vv vf]   V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Eq, l.a, l.b));
+    "vmfle"      "011001" F [vv vf]   V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Le, l.a, l.b));
+    "vmflt"      "011011" F [vv vf]   V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Lt, l.a, l.b));
+    "vmfne"      "011100" F [vv vf]   V, COMPARE.float(), compares(|u, l| !u.compare(l.bits, Eq, l.a, l.b));
+    "vmfgt"      "011101" F [vf]      V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Lt, l.b, l.a));
+    "vmfge"      "011111" F [vf]      V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Le, l.b, l.a));
+
+    "vfredusum"  "000001" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a));
+    "vfredosum"  "000011" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a));
+    "vfredmin"   "000101" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.extreme(l.bits, true, l.d, l.a));
+    "vfredmax"   "000111" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.extreme(l.bits, false, l.d, l.a));
+    "vfwredusum" "110001" F [vs]      V, WIDE_REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a));
+    "vfwredosum" "110011" F [vs]      V, WIDE_REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a));
+
+    "vfcvt.xu.f.v"      "010010" F ["00000"] V, UNARY, converts(to_int(UNSIGNED, ROUND));
+    "vfcvt.x.f.v"       "010010" F ["00001"] V, UNARY, converts(to_int(SIGNED, ROUND));
+    "vfcvt.f.xu.v"      "010010" F ["00010"] V, UNARY, converts(from_unsigned);
+    "vfcvt.f.x.v"       "010010" F ["00011"] V, UNARY, converts(from_signed);
+    "vfcvt.rtz.xu.f.v"  "010010" F ["00110"] V, UNARY, converts(to_int(UNSIGNED, TRUNCATE));
+    "vfcvt.rtz.x.f.v"   "010010" F ["00111"] V, UNARY, converts(to_int(SIGNED, TRUNCATE));
+    "vfwcvt.xu.f.v"     "010010" F ["01000"] V, UP, converts(to_int(UNSIGNED, ROUND));
+    "vfwcvt.x.f.v"      "010010" F ["01001"] V, UP, converts(to_int(SIGNED, ROUND));
+    "vfwcvt.f.xu.v"     "010010" F ["01010"] V, UP.of(WideFloats), converts(from_unsigned);
+    "vfwcvt.f.x.v"      "010010" F ["01011"] V, UP.of(WideFloats), converts(from_signed);
+    "vfwcvt.f.f.v"      "010010" F ["01100"] V, UP.of(Converted), floats(|_, l| l.a);
+    "vfwcvtbf16.f.f.v"  "010010" F ["01101"] ZVFBFMIN, UP.of(Brain), compares(|u, l| u.extreme(32, true, l.a << 16, l.a << 16));
+    "vfwcvt.rtz.xu.f.v" "010010" F ["01110"] V, UP, converts(to_int(UNSIGNED, TRUNCATE));
+    "vfwcvt.rtz.x.f.v"  "010010" F ["01111"] V, UP, converts(to_int(SIGNED, TRUNCATE));
+    "vfncvt.xu.f.w"     "010010" F ["10000"] V, DOWN.of(WideFloats), converts(to_int(UNSIGNED, ROUND));
+    "vfncvt.x.f.w"      "010010" F ["10001"] V, DOWN.of(WideFloats), converts(to_int(SIGNED, ROUND));
+    "vfncvt.f.xu.w"     "010010" F ["10010"] V, DOWN, converts(from_unsigned);
+    "vfncvt.f.x.w"      "010010" F ["10011"] V, DOWN, converts(from_signed);
+    "vfncvt.f.f.w"      "010010" F ["10100"] V, DOWN.of(Converted), converts(|u, l| u.convert(l.a_bits, l.bits, l.a));
+    "vfncvt.rod.f.f.w"  "010010" F ["10101"] V, DOWN, compares(|u, l| u.narrow_to_odd(l.a_bits, l.a));
+    "vfncvt.rtz.xu.f.w" "010010" F ["10110"] V, DOWN.of(WideFloats), converts(to_int(UNSIGNED, TRUNCATE));
+    "vfncvt.rtz.x.f.w"  "010010" F ["10111"] V, DOWN.of(WideFloats), converts(to_int(SIGNED, TRUNCATE));
+    "vfncvtbf16.f.f.w"  "010010" F ["11101"] ZVFBFMIN, DOWN.of(Brain), compares(|u, l| u.narrow_to_brain(l.a));
+};
+
+const ROUND: bool = false;
+const TRUNCATE: bool = true;
+
+#[inline(always)]
+fn to_int(signed: bool, truncate: bool) -> impl Fn(&Fpu, Lane) -> u64 {
+    #[inline(always)]
+    move |u, l| u.round_to_int(l.a_bits, l.d_bits, signed, truncate, l.a)
+}
+
+#[inline(always)]
+fn from_unsigned(u: &Fpu, l: Lane) -> u64 {
+    u.round_from_int(l.d_bits, UNSIGNED, l.a)
+}
+
+#[inline(always)]
+fn from_signed(u: &Fpu, l: Lane) -> u64 {
+    u.round_from_int(l.d_bits, SIGNED, l.sa() as u64)
+}
