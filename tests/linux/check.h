@@ -117,5 +117,6 @@ int main(int count, char **words) {
         int status = !wanted && entry->is_test ? IN_CHILD(alarm(60), entry->body()) : 0;
         if (status) failures++, dprintf(2, "%s ended with wait status %#x\n", entry->name, status);
     }
+    if (!failures && !wanted) puts("all passed");
     return failures || wanted;
 }

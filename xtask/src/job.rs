@@ -38,6 +38,13 @@ impl Finished {
         ensure!(status.success(), "{status}\n{}", self.output);
         Ok(self.output)
     }
+
+    /// Like `success`, for a test that also prints `proof` when it has run to its end.
+    pub fn success_with(self, proof: &str) -> Result<String> {
+        let output = self.success()?;
+        ensure!(output.contains(proof), "the output lacks {proof:?}\n{output}");
+        Ok(output)
+    }
 }
 
 /// Runs a test in a session of its own, and kills its process group when it ends or time is up.

@@ -1,9 +1,9 @@
 //! What the guest is told of its processor: AT_HWCAP, `riscv_hwprobe` and /proc/cpuinfo, all from
-//! one list of extensions.
+//! the extensions that the frontend advertises.
 
 use std::fmt::Write;
 
-use rvrun_frontend::{Features, Isa};
+use rvrun_frontend::{CACHE_BLOCK_BYTES, Features, Isa, TIME_FREQUENCY};
 use syscalls::Errno;
 
 use super::calls::Call;
@@ -11,22 +11,14 @@ use super::{Result, guest};
 
 pub const NAME: &str = "riscv64";
 
-/// The rate of the `time` CSR.
-const TIME_FREQUENCY: u64 = 1_000_000_000;
-
 /// PR_RISCV_V_VSTATE_CTRL_ON.
 pub const VECTOR_ON: u64 = 2;
 
-/// The order of single-letter extensions, which also orders the others by their second letter.
-const LETTERS: &str = "imafdqlcbkjtpvh";
+/// The single-letter extensions that Linux reports.
+const LETTERS: &str = "imafdcv";
 
-/// Parts of an extension that Linux lists beside it.
-const PARTS: [(Features, &[&str]); 4] = [
-    (Features::A, &["zaamo", "zalrsc"]),
-    (Features::C, &["zca"]),
-    (Features::C.union(Features::D), &["zcd"]),
-    (Features::V, &["zve32f", "zve32x", "zve64d", "zve64f", "zve64x"]),
-];
+/// The extensions that Linux names in /proc/cpuinfo and has no bit for in `riscv_hwprobe`.
+const NAMED_ONLY: [&str; 4] = ["ziccrse", "zicsr", "zifencei", "zkr"];
 
 /// The extension that each bit of RISCV_HWPROBE_KEY_IMA_EXT_0 stands for, from bit 0 up.
 const PROBE_BITS: &str = "d c v zba zbb zbs zicboz zbc zbkb zbkc zbkx zknd zkne zknh zksed zksh zkt zvbb zvbc zvkb \
@@ -34,27 +26,19 @@ const PROBE_BITS: &str = "d c v zba zbb zbs zicboz zbc zbkb zbkc zbkx zknd zkne 
     zve32x zve32f zve64x zve64f zve64d zimop zca zcb zcd zcf zcmop zawrs supm zicntr zihpm zfbfmin zvfbfmin zvfbfwma \
     zicbom zaamo zalrsc zabha";
 
-/// The extensions that the guest is told of, in Linux's order.
-fn extensions(isa: &Isa) -> Vec<String> {
-    let features = isa.advertised();
-    let parts = PARTS.iter().filter(|(whole, _)| features.contains(*whole)).flat_map(|(_, parts)| parts.iter());
-    let mut names: Vec<_> = features.names().chain(parts.map(ToString::to_string)).collect();
-    names.sort_by_cached_key(|name| {
-        let category = name.strip_prefix('z').unwrap_or(name).get(..1).and_then(|letter| LETTERS.find(letter));
-        (name.len() > 1, category.unwrap_or(LETTERS.len()), name.clone())
-    });
-    names.dedup();
-    names
-}
-
 /// AT_HWCAP.
 pub fn hardware_capabilities(isa: &Isa) -> u64 {
     let letters = isa.advertised().iter_names().filter(|(name, _)| name.len() == 1);
-    letters.map(|(name, _)| 1 << (name.as_bytes()[0] - b'A')).sum()
+    let letters = letters.map(|(name, _)| name.as_bytes()[0].to_ascii_lowercase());
+    letters.filter(|letter| LETTERS.as_bytes().contains(letter)).map(|letter| 1 << (letter - b'a')).sum()
 }
 
 fn isa_string(isa: &Isa) -> String {
-    extensions(isa).iter().fold("rv64".to_owned(), |text, name| text + if name.len() > 1 { "_" } else { "" } + name)
+    isa.advertised().names().fold("rv64".to_owned(), |text, name| match name.len() {
+        1 if LETTERS.contains(&name) => text + &name,
+        2.. if PROBE_BITS.split_whitespace().chain(NAMED_ONLY).any(|known| known == name) => text + "_" + &name,
+        _ => text,
+    })
 }
 
 /// /proc/cpuinfo, with a hart for each processor in the host's.
@@ -72,9 +56,8 @@ pub fn cpuinfo(isa: &Isa, host: &str) -> String {
 fn probe(call: &Call, key: u64) -> Option<(u64, bool)> {
     const FAST: u64 = 3;
     const UNSUPPORTED: u64 = 4;
-    const CACHE_BLOCK: u64 = 64;
     let program = &call.task.process.program;
-    let has = |wanted: &str| program.engine.isa().advertised().names().any(|name| name == wanted);
+    let has = |feature| program.engine.isa().advertised().contains(feature);
     Some(match key {
         // The ids of the vendor, the architecture and the implementation.
         0..=2 => (0, false),
@@ -84,23 +67,22 @@ fn probe(call: &Call, key: u64) -> Option<(u64, bool)> {
         // Misaligned scalar accesses, by the old key and the new.
         5 => (FAST, true),
         9 => (FAST, false),
-        6 => (if has("zicboz") { CACHE_BLOCK } else { 0 }, false),
+        6 => (if has(Features::ZICBOZ) { CACHE_BLOCK_BYTES } else { 0 }, false),
         7 => (program.layout.limit - 1, false),
         8 => (TIME_FREQUENCY, false),
         // Misaligned vector accesses.
-        10 => (if has("v") { FAST } else { UNSUPPORTED }, false),
+        10 => (if has(Features::V) { FAST } else { UNSUPPORTED }, false),
         // T-Head's extensions.
         11 => (0, true),
-        12 => (if has("zicbom") { CACHE_BLOCK } else { 0 }, false),
+        12 => (if has(Features::ZICBOM) { CACHE_BLOCK_BYTES } else { 0 }, false),
         _ => return None,
     })
 }
 
 fn extension_bits(isa: &Isa) -> u64 {
-    let names = extensions(isa);
-    let present =
-        PROBE_BITS.split_whitespace().enumerate().filter(|(_, wanted)| names.iter().any(|name| name == wanted));
-    present.map(|(bit, _)| 1 << bit).sum()
+    let features = isa.advertised();
+    let has = |name| Features::named(name).is_some_and(|feature| features.contains(feature));
+    PROBE_BITS.split_whitespace().enumerate().filter(|(_, name)| has(name)).map(|(bit, _)| 1 << bit).sum()
 }
 
 pub fn riscv_hwprobe(call: &mut Call) -> Result {
@@ -152,10 +134,11 @@ mod tests {
 
     #[test]
     fn all_three_routes_describe_the_same_processor() {
-        let letters = Features::I | Features::M | Features::A | Features::F | Features::D | Features::C;
-        let isa = Isa { features: letters | Features::ZBB | Features::ZICOND, ..Isa::default() };
+        let letters = Features::I | Features::M | Features::A | Features::D | Features::C;
+        let isa =
+            Isa { features: Features::empty().with(letters | Features::ZBB | Features::ZICOND), ..Isa::default() };
         assert_eq!(hardware_capabilities(&isa), 0x112d);
-        assert_eq!(isa_string(&isa), "rv64imafdc_zicond_zaamo_zalrsc_zca_zcd_zbb");
+        assert_eq!(isa_string(&isa), "rv64imafdc_zicond_zicsr_zaamo_zalrsc_zca_zcd_zbb");
         assert_eq!(extension_bits(&isa), 0b11 | 1 << 4 | 1 << 35 | 1 << 43 | 1 << 45 | 1 << 56 | 1 << 57);
     }
 }

@@ -100,3 +100,25 @@ fn is_the_hosts(path: &[u8]) -> bool {
         Some(_) => false,
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tree_comes_first_except_for_the_running_system() {
+        let tree = tempfile::tempdir().unwrap();
+        for folder in ["etc", "proc", "tmp/inside"] {
+            std::fs::create_dir_all(tree.path().join(folder)).unwrap();
+        }
+        std::os::unix::fs::symlink("nowhere", tree.path().join("dangling")).unwrap();
+        let root = Root::new(Some(tree.path()));
+        let moves = |path: &str, follows| root.find(HostPath::new(path.as_bytes()), follows).bytes() != path.as_bytes();
+
+        assert!(moves("/etc", true) && moves("/tmp/inside", true) && moves("/dangling", false));
+        for path in ["etc", "/etc/absent", "/dangling", "/", "/tmp/", "//./proc"] {
+            assert!(!moves(path, true), "{path}");
+        }
+        assert_eq!(root.find_place(HostPath::new(b"/etc")).bytes(), b"/etc");
+    }
+}

@@ -36,7 +36,9 @@ pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
     };
     for module in MODULES {
         tally.case(module, || {
-            let Err(error) = test(&mut context.in_tree(&guest, PYTHON), module)?.success() else { return Ok(()) };
+            let Err(error) = test(&mut context.in_tree(&guest, PYTHON), module)?.success_with("Result: SUCCESS") else {
+                return Ok(());
+            };
             let report = format!("{error:#}");
             let host = context.rig.tree("cpython", "amd64", PACKAGES)?;
             let on_host = test(&mut crate::rig::native(&host, PYTHON), module)?.output;

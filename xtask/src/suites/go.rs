@@ -37,7 +37,7 @@ pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
                 .arg(&program)
                 .args(["-test.short", "-test.timeout=14m"])
                 .current_dir(root.join("src").join(package));
-            job::run(job::on_loopback(&mut command), 900)?.success()
+            job::run(job::on_loopback(&mut command), 900)?.success_with("PASS\n")
         });
     }
     Ok(())

@@ -37,5 +37,6 @@ pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
 }
 
 fn check(context: &Context, program: &Path, scratch: &Path) -> Result<String> {
-    job::run(context.rvrun().args(["-L", "/usr/riscv64-linux-gnu"]).arg(program).current_dir(scratch), 120)?.success()
+    job::run(context.rvrun().args(["-L", "/usr/riscv64-linux-gnu"]).arg(program).current_dir(scratch), 120)?
+        .success_with("all passed\n")
 }

@@ -23,7 +23,7 @@ pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
         tally.case(name, || {
             let mut command = context.in_tree(&tree, "usr/bin/stress-ng");
             command.args([&format!("--{name}"), "2", "--verify", "--timeout", "5", "--metrics-brief"]).args(*options);
-            job::run(command.current_dir(&scratch), 60)?.success()
+            job::run(command.current_dir(&scratch), 60)?.success_with(&format!("passed: 2: {name} (2)"))
         });
     }
     Ok(())

@@ -201,3 +201,51 @@ fn protection(entry: &ProgramHeader64<LE>) -> i32 {
 fn unreadable(error: std::io::Error) -> Defect {
     Defect::Unreadable(host::errno(error))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    const HEADERS: usize = 64 + PROGRAM_HEADER_SIZE;
+
+    /// A program of one segment that holds its headers, after `change`.
+    fn parse(change: impl FnOnce(&mut Vec<u8>)) -> Result<Elf, Defect> {
+        let header = [0x0001_0102_464c_457f, 0, 0x1_00f3_0002, 0x1_0078, 64, 0, 0x0038_0040_0000_0000, 1];
+        let segment = [0x5_0000_0001, 0, 0x1_0000, 0, HEADERS as u64, 0x2000, PAGE];
+        let mut bytes = header.into_iter().chain(segment).flat_map(u64::to_le_bytes).collect();
+        change(&mut bytes);
+        let mut file = tempfile::tempfile().unwrap();
+        file.write_all(&bytes).unwrap();
+        Candidate::new(file)?.parse()
+    }
+
+    #[test]
+    fn a_program_is_understood() {
+        let elf = parse(|_| ()).unwrap();
+        assert_eq!((elf.entry, elf.headers, elf.span()), (0x1_0078, 0x1_0040, 0x1_0000..0x1_2000));
+        assert_eq!(elf.segments[0].protection, libc::PROT_READ | libc::PROT_EXEC);
+    }
+
+    #[test]
+    fn each_defect_is_named() {
+        assert_eq!(parse(Vec::clear).unwrap_err(), Defect::Empty);
+        assert_eq!(parse(|bytes| bytes[1] = 0).unwrap_err(), Defect::NotElf);
+        assert_eq!(parse(|bytes| bytes[4] = 1).unwrap_err(), Defect::OtherMachine("32-bit RISC-V"));
+        assert_eq!(parse(|bytes| bytes[18] = 62).unwrap_err(), Defect::OtherMachine("x86-64"));
+        assert_eq!(parse(|bytes| bytes[16] = 1).unwrap_err(), Defect::NotExecutable);
+        for length in 4..HEADERS {
+            assert_eq!(parse(|bytes| bytes.truncate(length)).unwrap_err(), Defect::Cut);
+        }
+    }
+
+    #[test]
+    fn whatever_is_accepted_lies_in_the_address_space() {
+        for (index, byte) in (0..HEADERS).flat_map(|index| [0, 3, 0x80, 0xff].map(|byte| (index, byte))) {
+            if let Ok(elf) = parse(|bytes| bytes[index] = byte) {
+                assert!(!elf.span().is_empty() && elf.span().end <= ADDRESS_LIMIT);
+            }
+        }
+    }
+}
