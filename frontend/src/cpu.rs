@@ -24,6 +24,7 @@ pub struct Cpu {
     pub vstart: u64,
     pub vxrm: u64,
     pub(crate) vxsat: Sticky,
+    pub masking: PointerMasking,
     pub(crate) isa: Isa,
     pub(crate) v: VectorFile,
 }
@@ -44,6 +45,7 @@ impl Cpu {
             vstart: 0,
             vxrm: 0,
             vxsat: Sticky::new(false),
+            masking: PointerMasking::default(),
             isa: *isa,
             v: VectorFile::ZERO,
         }
@@ -98,12 +100,28 @@ impl Cpu {
             4 => Some(Rounding::NearestAway),
             _ => None,
         };
-        Mode { rounding }
+        Mode { rounding, tag_bits: self.masking.tag_bits }
     }
 
     /// The pointer that translated code and helpers know as `env`.
     pub fn as_env(&mut self) -> *mut Header {
         std::ptr::from_mut(self).cast()
+    }
+}
+
+/// Supm: the top bits of a data address may hold a tag, which accesses ignore.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PointerMasking {
+    /// 0, 7 or 16. It is a part of the `Mode`.
+    pub tag_bits: u8,
+    /// Whether system calls take tagged pointers too.
+    pub in_system_calls: bool,
+}
+
+impl PointerMasking {
+    #[inline(always)]
+    pub fn untagged(self, address: u64) -> u64 {
+        ((address << self.tag_bits) as i64 >> self.tag_bits) as u64
     }
 }
 
@@ -113,11 +131,12 @@ impl Cpu {
 pub struct Mode {
     /// What a dynamic rounding mode stands for: the host has only four. None if `frm` is reserved.
     pub(crate) rounding: Option<Rounding>,
+    pub(crate) tag_bits: u8,
 }
 
 impl Default for Mode {
     fn default() -> Mode {
-        Mode { rounding: Some(Rounding::Dynamic) }
+        Mode { rounding: Some(Rounding::Dynamic), tag_bits: 0 }
     }
 }
 

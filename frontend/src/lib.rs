@@ -15,7 +15,7 @@ pub mod memory;
 mod scalar;
 mod vector;
 
-pub use cpu::{Cpu, MAX_VLEN, Mode};
+pub use cpu::{Cpu, MAX_VLEN, Mode, PointerMasking};
 pub use isa::{CACHE_BLOCK_BYTES, EXTENSIONS, Extension, Features, Isa, IsaError, nearest};
 pub use rvrun_ir::Header;
 pub use scalar::TIME_FREQUENCY;

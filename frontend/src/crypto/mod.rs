@@ -2,15 +2,15 @@
 //!
 //! Each uses the host's instruction where it has one, and plain Rust where not.
 
-/// Runs one SSE instruction of two 128-bit operands, and gives the first one's new value.
+/// Runs one SSE instruction of two 128-bit operands, and perhaps a third in `xmm0`. It gives the first one's new value.
 macro_rules! host {
-    ($feature:tt, $instruction:literal, $a:expr, $b:expr) => {
+    ($feature:tt, $instruction:literal, $a:expr, $b:expr $(, $xmm0:expr)?) => {
         std::arch::is_x86_feature_detected!($feature).then(|| {
             use std::{arch::x86_64::__m128i, mem::transmute};
             // SAFETY: the host has the instruction, which touches only its operands. Any bits suit both types.
             unsafe {
                 let (mut a, b) = (transmute::<u128, __m128i>($a), transmute::<u128, __m128i>($b));
-                std::arch::asm!($instruction, inout(xmm_reg) a, in(xmm_reg) b, options(pure, nomem, nostack));
+                std::arch::asm!($instruction, inout(xmm_reg) a, in(xmm_reg) b, $(in("xmm0") transmute::<u128, __m128i>($xmm0),)? options(pure, nomem, nostack));
                 transmute::<__m128i, u128>(a)
             }
         })
@@ -18,6 +18,7 @@ macro_rules! host {
 }
 
 pub mod aes;
+pub mod sigma;
 pub mod sm4;
 
 /// The carry-less product.
@@ -29,6 +30,17 @@ pub fn clmul(a: u64, b: u64) -> u128 {
 #[cold]
 fn plain_clmul(a: u64, b: u64) -> u128 {
     (0..64).fold(0, |product, bit| product ^ u128::from(a * (b >> bit & 1)) << bit)
+}
+
+/// Two rounds of SHA-256, if the words are its size and the host has the instruction.
+#[inline(always)]
+pub fn sha256_rounds_on_host<W: sigma::Word>(feba: [W; 4], hgdc: [W; 4], words: [W; 2]) -> Option<[W; 4]> {
+    let pack = |words: &[W]| words.iter().rev().fold(0, |packed, &word| packed << 32 | u128::from(word.into()));
+    if size_of::<W>() != 4 {
+        return None;
+    }
+    let packed = host!("sha", "sha256rnds2 {}, {}", pack(&hgdc), pack(&feba), pack(&words))?;
+    Some([0, 32, 64, 96].map(|place| W::from((packed >> place) as u32)))
 }
 
 /// The product in the field of 256 elements in which x^8 equals `modulus`.

@@ -9,13 +9,6 @@ pub use options::{IsaError, nearest};
 /// The size of a cache block, as Zic64b has it.
 pub const CACHE_BLOCK_BYTES: u64 = 64;
 
-/// Some instructions of these are missing, so a guest must not be led to choose them, nor what implies them.
-const INCOMPLETE: &[Features] = &[
-    Features::ZVBC.union(Features::ZVKG).union(Features::ZVKNED).union(Features::ZVKNHA),
-    Features::ZVKSED.union(Features::ZVKSH),
-    Features::SUPM,
-];
-
 /// The processor that the guest runs on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Isa {
@@ -37,10 +30,5 @@ impl Default for Isa {
 impl Isa {
     pub fn vlenb(&self) -> u32 {
         self.vlen / 8
-    }
-
-    /// The extensions that the guest is told of.
-    pub fn advertised(&self) -> Features {
-        self.features.without(INCOMPLETE.iter().copied().collect())
     }
 }

@@ -5,7 +5,7 @@ use crate::cpu::offsets;
 use crate::table::{Insn, decode, length_of};
 use crate::vector::VectorState;
 use rustc_hash::FxHashMap;
-use rvrun_ir::{Block, Builder, Cond, Form, Function, Header, Inst, Link, Op, Operand, Trap, Type, Value};
+use rvrun_ir::{Block, Builder, Cond, Form, Function, Header, Inst, Link, MemOp, Op, Operand, Trap, Type, Value};
 use smallvec::SmallVec;
 use std::cell::{Cell, RefCell};
 use std::ops::Deref;
@@ -109,6 +109,30 @@ impl Lifter<'_> {
     pub fn known_address(&self, register: u8) -> Option<u64> {
         let (holder, address, valid_at) = self.known_address.get();
         (register != 0 && (holder, valid_at) == (register, self.pc())).then_some(address)
+    }
+}
+
+/// Guest memory. These hide the builder's methods of the same names, so that no access escapes pointer masking.
+impl Lifter<'_> {
+    /// A base and an offset whose sum is that of the given ones, without its tag.
+    #[inline]
+    pub fn untagged(&self, base: Value, offset: i64) -> (Value, i64) {
+        match self.target.mode.tag_bits {
+            0 => (base, offset),
+            bits => (self.sextract(self.add(base, offset), 0, 64 - u32::from(bits)), 0),
+        }
+    }
+
+    #[inline]
+    pub fn guest_ld(&self, ty: Type, size: MemOp, base: Value, offset: i64) -> Value {
+        let (base, offset) = self.untagged(base, offset);
+        self.builder.guest_ld(ty, size, base, offset)
+    }
+
+    #[inline]
+    pub fn guest_st(&self, size: MemOp, value: Value, base: Value, offset: i64) {
+        let (base, offset) = self.untagged(base, offset);
+        self.builder.guest_st(size, value, base, offset);
     }
 }
 

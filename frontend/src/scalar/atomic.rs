@@ -59,7 +59,7 @@ fn size(i: &Insn) -> MemOp {
 
 /// The address in `rs1`. The host would perform a misaligned atomic access, but RISC-V traps.
 fn aligned_address(b: &Lifter, i: &Insn) -> Value {
-    let address = b.x(i.rs1);
+    let (address, _) = b.untagged(b.x(i.rs1), 0);
     b.unlikely(Cond::Ne, b.and(address, i64::from(size(i).bytes() - 1)), 0, || {
         b.st(address, Header::FAULT_ADDRESS);
         b.trap(Trap::Misaligned);

@@ -1,10 +1,10 @@
 //! Zbc, Zbkx, Zkn and Zks: carry-less products, crossbars, AES, SHA-2, SM3 and SM4.
 
+use crate::crypto::sigma::{SHA256, SHA512, SM3_P0, SM3_P1, Sigma};
 use crate::crypto::{aes, clmul, sm4};
 use crate::lift::{Illegal, Lifted, Lifter};
 use crate::table::{Insn, Row};
-use rvrun_ir::Op::{self, Rotl, Rotr, Shr};
-use rvrun_ir::{HelperCall, Type};
+use rvrun_ir::{HelperCall, Op, Type};
 
 /// The lifter of an instruction that is a function of `rs1`, `rs2` and the immediate, written in Rust.
 macro_rules! in_rust {
@@ -27,17 +27,17 @@ pub static ROWS: &[Row] = &[
     insn!("aes64ks1i rd, rs1, rnum", "0011000 1.... ..... 001 ..... 0010011", ZKNE or ZKND, aes64ks1i),
     insn!("aes64ks2 rd, rs1, rs2",   "0111111 ..... ..... 000 ..... 0110011", ZKNE or ZKND, aes64ks2),
 
-    insn!("sha256sum0 rd, rs1",      "0001000 00000 ..... 001 ..... 0010011", ZKNH, sigma(Type::I32, [(Rotr, 2), (Rotr, 13), (Rotr, 22)])),
-    insn!("sha256sum1 rd, rs1",      "0001000 00001 ..... 001 ..... 0010011", ZKNH, sigma(Type::I32, [(Rotr, 6), (Rotr, 11), (Rotr, 25)])),
-    insn!("sha256sig0 rd, rs1",      "0001000 00010 ..... 001 ..... 0010011", ZKNH, sigma(Type::I32, [(Rotr, 7), (Rotr, 18), (Shr, 3)])),
-    insn!("sha256sig1 rd, rs1",      "0001000 00011 ..... 001 ..... 0010011", ZKNH, sigma(Type::I32, [(Rotr, 17), (Rotr, 19), (Shr, 10)])),
-    insn!("sha512sum0 rd, rs1",      "0001000 00100 ..... 001 ..... 0010011", ZKNH, sigma(Type::I64, [(Rotr, 28), (Rotr, 34), (Rotr, 39)])),
-    insn!("sha512sum1 rd, rs1",      "0001000 00101 ..... 001 ..... 0010011", ZKNH, sigma(Type::I64, [(Rotr, 14), (Rotr, 18), (Rotr, 41)])),
-    insn!("sha512sig0 rd, rs1",      "0001000 00110 ..... 001 ..... 0010011", ZKNH, sigma(Type::I64, [(Rotr, 1), (Rotr, 8), (Shr, 7)])),
-    insn!("sha512sig1 rd, rs1",      "0001000 00111 ..... 001 ..... 0010011", ZKNH, sigma(Type::I64, [(Rotr, 19), (Rotr, 61), (Shr, 6)])),
+    insn!("sha256sum0 rd, rs1",      "0001000 00000 ..... 001 ..... 0010011", ZKNH, sigma(Type::I32, SHA256.sum0)),
+    insn!("sha256sum1 rd, rs1",      "0001000 00001 ..... 001 ..... 0010011", ZKNH, sigma(Type::I32, SHA256.sum1)),
+    insn!("sha256sig0 rd, rs1",      "0001000 00010 ..... 001 ..... 0010011", ZKNH, sigma(Type::I32, SHA256.sig0)),
+    insn!("sha256sig1 rd, rs1",      "0001000 00011 ..... 001 ..... 0010011", ZKNH, sigma(Type::I32, SHA256.sig1)),
+    insn!("sha512sum0 rd, rs1",      "0001000 00100 ..... 001 ..... 0010011", ZKNH, sigma(Type::I64, SHA512.sum0)),
+    insn!("sha512sum1 rd, rs1",      "0001000 00101 ..... 001 ..... 0010011", ZKNH, sigma(Type::I64, SHA512.sum1)),
+    insn!("sha512sig0 rd, rs1",      "0001000 00110 ..... 001 ..... 0010011", ZKNH, sigma(Type::I64, SHA512.sig0)),
+    insn!("sha512sig1 rd, rs1",      "0001000 00111 ..... 001 ..... 0010011", ZKNH, sigma(Type::I64, SHA512.sig1)),
 
-    insn!("sm3p0 rd, rs1",           "0001000 01000 ..... 001 ..... 0010011", ZKSH, sigma(Type::I32, [(Rotl, 0), (Rotl, 9), (Rotl, 17)])),
-    insn!("sm3p1 rd, rs1",           "0001000 01001 ..... 001 ..... 0010011", ZKSH, sigma(Type::I32, [(Rotl, 0), (Rotl, 15), (Rotl, 23)])),
+    insn!("sm3p0 rd, rs1",           "0001000 01000 ..... 001 ..... 0010011", ZKSH, sigma(Type::I32, SM3_P0)),
+    insn!("sm3p1 rd, rs1",           "0001000 01001 ..... 001 ..... 0010011", ZKSH, sigma(Type::I32, SM3_P1)),
     insn!("sm4ed rd, rs1, rs2, bs",  "..11000 ..... ..... 000 ..... 0110011", ZKSED, in_rust!("sm4ed", |x, y, byte| sm4_byte(x, y, byte, sm4::diffuse))),
     insn!("sm4ks rd, rs1, rs2, bs",  "..11010 ..... ..... 000 ..... 0110011", ZKSED, in_rust!("sm4ks", |x, y, byte| sm4_byte(x, y, byte, sm4::diffuse_key))),
 ];
@@ -80,12 +80,12 @@ fn aes64ks2(b: &Lifter, i: &Insn) {
     b.set_x(i.rd, b.xor(words, b.shl(words, 32)));
 }
 
-/// The exclusive or of three shifts or rotations of `rs1`.
-fn sigma(ty: Type, terms: [(Op, i64); 3]) -> impl Fn(&Lifter, &Insn) {
+fn sigma(ty: Type, Sigma { counts, last_shifts }: Sigma) -> impl Fn(&Lifter, &Insn) {
     move |b, i| {
         let word = if ty == Type::I32 { b.extrl(b.x(i.rs1)) } else { b.x(i.rs1) };
-        let [x, y, z] = terms.map(|(op, count)| if count == 0 { word } else { b.binary(op, word, count) });
-        let sum = b.xor(b.xor(x, y), z);
+        let term = |op, count: u32| if count == 0 { word } else { b.binary(op, word, i64::from(count)) };
+        let last = term(if last_shifts { Op::Shr } else { Op::Rotr }, counts[2]);
+        let sum = b.xor(b.xor(term(Op::Rotr, counts[0]), term(Op::Rotr, counts[1])), last);
         b.set_x(i.rd, if ty == Type::I32 { b.ext(sum) } else { sum });
     }
 }

@@ -7,6 +7,7 @@
 mod rows;
 
 mod config;
+mod crypto;
 mod file;
 mod helper;
 mod lift;
@@ -27,4 +28,6 @@ pub(crate) static ROWS: &[&[&[Row]]] = &[
     rows::float::ROWS,
     rows::mask::ROWS,
     rows::permute::ROWS,
+    crypto::CARRY_LESS_ROWS,
+    &[crypto::ROWS],
 ];

@@ -72,6 +72,8 @@ pub struct Shape {
     pub fields: u8,
     /// The sum of the SEWs, in bytes, that are allowed at all.
     pub sews: u8,
+    /// How many elements are worked on as one. A register group must hold so many.
+    pub group: u8,
     /// The destination may overlap no source.
     pub apart: bool,
     /// `vstart` must be zero.
@@ -110,6 +112,7 @@ impl Shape {
             numbers: Numbers::Integers,
             fields: 1,
             sews: 1 + 2 + 4 + 8,
+            group: 1,
             apart: false,
             from_start: false,
             carries: false,
@@ -167,7 +170,7 @@ impl Shape {
             (Numbers::Converted, 2) => Features::ZVFHMIN,
             _ => Features::V,
         };
-        if !self.allows(vtype.sew()) || !isa.features.contains(extension) {
+        if !self.allows(vtype.sew()) || !isa.features.contains(extension) || vtype.vlmax(isa) < self.group.into() {
             return None;
         }
         let vd = Group::new(self.vd, insn.rd, self.fields, vtype)?;

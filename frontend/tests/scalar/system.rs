@@ -49,3 +49,17 @@ fn counters_and_entropy_can_be_read() {
     assert_eq!(result("csrr a0, hpmcounter31"), 0);
     assert_eq!(result("csrrw a0, seed, zero") >> 16, 0x8000);
 }
+
+#[test]
+fn every_kind_of_access_ignores_the_tag_under_pointer_masking() {
+    for (tag_bits, tag) in [(7, 0x55 << 57), (16, 0xabcd << 48)] {
+        let mut hart = Hart::new("max", &[0, tag, 5]);
+        hart.cpu.masking.tag_bits = tag_bits;
+        let scalar = "or s1, s0, a1; cbo.zero (s1); fsd fa2, 0(s1); amoadd.d zero, a2, (s1); lr.d a0, (s1)";
+        let indexed = "vsetivli zero, 1, e64, m1, ta, ma; vmv.s.x v1, s1; vluxei64.v v2, (zero), v1";
+        assert_eq!(
+            hart.result(&format!("{scalar}; {indexed}; vadd.vx v2, v2, a0; vse64.v v2, (s1); ld a0, 0(s1)")),
+            20
+        );
+    }
+}

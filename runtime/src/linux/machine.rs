@@ -1,5 +1,5 @@
 //! What the guest is told of its processor: AT_HWCAP, `riscv_hwprobe` and /proc/cpuinfo, all from
-//! the extensions that the frontend advertises.
+//! the extensions that are on.
 
 use std::fmt::Write;
 
@@ -28,13 +28,13 @@ const PROBE_BITS: &str = "d c v zba zbb zbs zicboz zbc zbkb zbkc zbkx zknd zkne 
 
 /// AT_HWCAP.
 pub fn hardware_capabilities(isa: &Isa) -> u64 {
-    let letters = isa.advertised().iter_names().filter(|(name, _)| name.len() == 1);
+    let letters = isa.features.iter_names().filter(|(name, _)| name.len() == 1);
     let letters = letters.map(|(name, _)| name.as_bytes()[0].to_ascii_lowercase());
     letters.filter(|letter| LETTERS.as_bytes().contains(letter)).map(|letter| 1 << (letter - b'a')).sum()
 }
 
 fn isa_string(isa: &Isa) -> String {
-    isa.advertised().names().fold("rv64".to_owned(), |text, name| match name.len() {
+    isa.features.names().fold("rv64".to_owned(), |text, name| match name.len() {
         1 if LETTERS.contains(&name) => text + &name,
         2.. if PROBE_BITS.split_whitespace().chain(NAMED_ONLY).any(|known| known == name) => text + "_" + &name,
         _ => text,
@@ -57,7 +57,7 @@ fn probe(call: &Call, key: u64) -> Option<(u64, bool)> {
     const FAST: u64 = 3;
     const UNSUPPORTED: u64 = 4;
     let program = &call.task.process.program;
-    let has = |feature| program.engine.isa().advertised().contains(feature);
+    let has = |feature| program.engine.isa().features.contains(feature);
     Some(match key {
         // The ids of the vendor, the architecture and the implementation.
         0..=2 => (0, false),
@@ -80,7 +80,7 @@ fn probe(call: &Call, key: u64) -> Option<(u64, bool)> {
 }
 
 fn extension_bits(isa: &Isa) -> u64 {
-    let features = isa.advertised();
+    let features = isa.features;
     let has = |name| Features::named(name).is_some_and(|feature| features.contains(feature));
     PROBE_BITS.split_whitespace().enumerate().filter(|(_, name)| has(name)).map(|(bit, _)| 1 << bit).sum()
 }

@@ -25,8 +25,9 @@ pub unsafe extern "C" fn access<const STORE: bool>(env: *mut Header, bits: u64, 
         }
     }
     let is_contiguous = walk.fields == 1 && walk.stride == walk.size as u64 && !run.masked && run.start == 0;
+    let untagged = run.cpu.masking.untagged(base);
     // To do again what came before a fault does no harm, and finds the element.
-    if !is_contiguous || copy::<STORE>(&mut run.cpu.v, run.vd, base, run.vl * size).is_err() {
+    if !is_contiguous || copy::<STORE>(&mut run.cpu.v, run.vd, untagged, run.vl * size).is_err() {
         match walk.elements::<STORE>(run) {
             Ok(()) => {}
             Err(index) if addressing == Addressing::FirstFault && index > 0 => {
@@ -132,9 +133,10 @@ impl Walk {
 
     fn sized<const STORE: bool, const SIZE: usize>(self, run: &mut Run) -> Result<(), usize> {
         let (vd, vs2, group, index_bits) = (run.vd, run.vs2, run.group_bytes(SIZE), ones(8 * self.index_size));
+        let masking = run.cpu.masking;
         let address = |file: &VectorFile, segment: usize| {
             let index = if index_bits == 0 { 0 } else { file.get(vs2 + segment * self.index_size, 8) & index_bits };
-            self.base.wrapping_add(self.stride.wrapping_mul(segment as u64)).wrapping_add(index)
+            masking.untagged(self.base.wrapping_add(self.stride.wrapping_mul(segment as u64)).wrapping_add(index))
         };
         let active = |run: &Run, word| run.active(word);
         if self.fields == 1 {

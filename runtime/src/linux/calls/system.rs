@@ -19,7 +19,7 @@ pub fn prctl(call: &mut Call) -> Result {
     const PR_RISCV_V_GET_CONTROL: i32 = 70;
     const PR_RISCV_SET_ICACHE_FLUSH_CTX: i32 = 71;
     let [option, first, second, ..] = call.args;
-    let has_vectors = call.task.process.program.engine.isa().advertised().contains(Features::V);
+    let has_vectors = call.task.process.program.engine.isa().features.contains(Features::V);
     match option as i32 {
         PR_RISCV_V_GET_CONTROL if has_vectors => Ok(call.task.vector_control),
         PR_RISCV_V_SET_CONTROL if has_vectors => set_vector_control(call, first),
