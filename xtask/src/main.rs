@@ -2,6 +2,7 @@
 
 mod build;
 mod debian;
+mod guest;
 mod job;
 mod rig;
 mod suites;

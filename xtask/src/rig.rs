@@ -18,6 +18,9 @@ const RELEASE: &str = "trixie";
 /// Where QEMU 11 is.
 pub const BACKPORTS: &str = "trixie-backports";
 
+/// The words that start a compiler for riscv64 that knows vectors, which Debian 12's gcc does not.
+pub const CLANG: [&str; 3] = ["clang-19", "--target=riscv64-linux-gnu", "-fuse-ld=lld-19"];
+
 pub struct Rig {
     home: PathBuf,
 }
@@ -121,6 +124,12 @@ impl Rig {
         const GCC: &str = "riscv64-linux-gnu-gcc";
         self.need(&[(GCC, "gcc-riscv64-linux-gnu"), ("/usr/riscv64-linux-gnu/lib/libc.a", "libc6-dev-riscv64-cross")])?;
         Ok(Command::new(GCC))
+    }
+
+    /// Makes sure of `CLANG`, which takes its libraries from the cross gcc, and of make.
+    pub fn need_clang(&self) -> Result<()> {
+        self.cross_gcc()?;
+        self.need(&[(CLANG[0], "clang-19"), ("ld.lld-19", "lld-19"), ("make", "make")])
     }
 }
 
