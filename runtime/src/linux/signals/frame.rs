@@ -66,7 +66,7 @@ pub fn largest_frame(isa: &Isa) -> u64 {
 /// Whether the vector state differs from a new thread's.
 pub fn has_vector_state(cpu: &Cpu) -> bool {
     cpu.vtype & !Cpu::VILL != 0
-        || cpu.vl | cpu.vstart | cpu.vxrm | cpu.vxsat != 0
+        || cpu.vl | cpu.vstart | cpu.vcsr() != 0
         || cpu.vector_bytes().iter().any(|&byte| byte != 0)
 }
 
@@ -134,10 +134,7 @@ impl Frame {
 fn restore_vectors(state: &VectorState, cpu: &mut Cpu) -> Result<()> {
     guest::read(state.registers, cpu.vector_bytes_mut())?;
     let vlen = cpu.vlenb() * 8;
-    let (width_log, group_log) = (3 + (state.vtype >> 3 & 7) as i32, (state.vtype as i32) << 29 >> 29);
-    let is_legal = state.vtype >> 8 == 0 && width_log <= 6 + group_log.min(0);
-    (cpu.vtype, cpu.vl) =
-        if is_legal { (state.vtype, state.vl.min(vlen << 3 >> (width_log - group_log + 3))) } else { (Cpu::VILL, 0) };
+    cpu.configure_vectors(state.vtype, state.vl);
     cpu.vstart = state.vstart & (vlen - 1);
     cpu.set_vcsr(state.vcsr);
     Ok(())
