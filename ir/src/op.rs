@@ -157,6 +157,13 @@ const MEMORY: &[Form] = &[Form::I64, Form::F32, Form::F64, Form::Vec];
 const BITS: &[Form] = &[Form::I32, Form::I64, Form::Vec];
 const VEC: &[Form] = &[Form::Vec];
 const LANES: &[Form] = &[Form::V8, Form::V16, Form::V32, Form::V64];
+const SMALL: &[Form] = &[Form::V8, Form::V16];
+const NARROW: &[Form] = &[Form::V8, Form::V16, Form::V32];
+const WIDE: &[Form] = &[Form::V16, Form::V32, Form::V64];
+const V16: &[Form] = &[Form::V16];
+const VF32: &[Form] = &[Form::VF32];
+const VF64: &[Form] = &[Form::VF64];
+const VFLOAT: &[Form] = &[Form::VF32, Form::VF64];
 const INTS: &[Form] = &[Form::I32, Form::I64, Form::V8, Form::V16, Form::V32, Form::V64];
 const FLOAT: &[Form] = &[Form::F32, Form::F64];
 const FLOATS: &[Form] = &[Form::F32, Form::F64, Form::VF32, Form::VF64];
@@ -242,6 +249,21 @@ ops! {
     Sars       "sars"       LANES  [Same, Int64] -> [Same]             NoImm   NoAttr  PURE;
     Cmp        "cmp"        LANES  [Same, Same] -> [Same]              NoImm   Compare PURE;
     Bitsel     "bitsel"     VEC    [Same, Same, Same] -> [Same]        NoImm   NoAttr  PURE;
+    Shuffle    "shuffle"    VEC    [Same, Same, Same] -> [Same]        NoImm   NoAttr  PURE;
+    SignBits   "signbits"   LANES  [Same] -> [Int64]                   NoImm   NoAttr  PURE;
+    SsAdd      "ssadd"      SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    UsAdd      "usadd"      SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    SsSub      "sssub"      SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    UsSub      "ussub"      SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Avg        "avg"        SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    MulRound   "mulround"   V16    [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    ExtLowS    "extlos"     WIDE   [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    ExtLowU    "extlou"     WIDE   [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    ExtHighS   "exthis"     WIDE   [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    ExtHighU   "exthiu"     WIDE   [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Pack       "pack"       NARROW [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    PackS      "packss"     SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    PackU      "packus"     SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
 
     // Floating point.
     FNeg       "neg"        FLOATS [Same] -> [Same]                    NoImm   NoAttr  PURE;
@@ -259,6 +281,11 @@ ops! {
     Cvt        "cvt"        FLOAT  [OtherFloat] -> [Same]              NoImm   Round   FLOAT;
     ToInt      "toint"      FLOAT  [Same] -> [Int64]                   Integer Round   FLOAT;
     FromInt    "fromint"    FLOAT  [Int64] -> [Same]                   Integer Round   FLOAT;
+    FCmp       "cmp"        VFLOAT [Same, Same] -> [Same]              NoImm   FloatCompare FLOAT;
+    FExt       "extlo"      VF64   [Same] -> [Same]                    NoImm   NoAttr  FLOAT;
+    FNarrow    "narrow"     VF32   [Same] -> [Same]                    NoImm   Round   FLOAT;
+    ToInts     "toint"      VF32   [Same] -> [Same]                    NoImm   Round   FLOAT;
+    FromInts   "fromint"    VF32   [Same] -> [Same]                    NoImm   Round   FLOAT;
     RdFlags    "rdfpflags"  ONE    [] -> [Int64]                       NoImm   NoAttr  FLOAT;
     WrFlags    "wrfpflags"  ONE    [Int64] -> []                       NoImm   NoAttr  FLOAT;
     RdMode     "rdfpmode"   ONE    [] -> [Int64]                       NoImm   NoAttr  FLOAT;

@@ -3,7 +3,7 @@
 use super::{Observed, Plan, Target};
 use crate::cpu::offsets;
 use crate::table::{Insn, decode, length_of};
-use crate::vector::VectorState;
+use crate::vector::{Facts, VectorState};
 use rustc_hash::FxHashMap;
 use rvrun_ir::{Block, Builder, Cond, Form, Function, Header, Inst, Link, MemOp, Op, Operand, Trap, Type, Value};
 use smallvec::SmallVec;
@@ -66,6 +66,8 @@ pub struct Lifter<'a> {
     /// The register that an `auipc` set, its value, and the address after that `auipc`.
     known_address: Cell<(u8, u64, u64)>,
     pub vector: Cell<VectorState>,
+    /// They hold from where they are noted to the end of the straight code.
+    pub vector_facts: RefCell<Facts>,
     /// What the block being lifted was first entered with.
     pub observed: Cell<Observed>,
     versions: RefCell<FxHashMap<u64, Versions>>,
@@ -228,6 +230,11 @@ impl Lifter<'_> {
         self.version(pc, state, member.map_or(self.observed.get(), |member| member.observed))
     }
 
+    /// Goes on after this instruction in other code, for a case that is not worth a version here.
+    pub fn leave_region(&self) {
+        self.goto_tb(self.next_pc(), Link::Head);
+    }
+
     fn version(&self, pc: u64, state: VectorState, observed: Observed) -> Block {
         let mut versions = self.versions.borrow_mut();
         let versions = versions.entry(pc).or_default();
@@ -252,6 +259,7 @@ impl<'a> Lifter<'a> {
             next_pc: Cell::new(pc),
             known_address: Cell::default(),
             vector: Cell::new(VectorState::Unknown),
+            vector_facts: RefCell::default(),
             observed: Cell::new(Observed::NOTHING),
             versions: RefCell::default(),
             pending: RefCell::default(),
@@ -281,6 +289,7 @@ impl<'a> Lifter<'a> {
                     self.vector.set(state);
                     self.observed.set(observed);
                     self.known_address.take();
+                    self.vector_facts.take();
                     self.lift_run(pc);
                 }
             }

@@ -35,14 +35,15 @@ pub trait Profile {
 pub struct Observed {
     pub(crate) vtype: u8,
     pub(crate) vl: u16,
+    pub(crate) vxrm: u8,
 }
 
 impl Observed {
     /// For a block that has not run. Its `vtype` is a reserved one.
-    pub const NOTHING: Observed = Observed { vtype: u8::MAX, vl: 0 };
+    pub const NOTHING: Observed = Observed { vtype: u8::MAX, vl: 0, vxrm: 0 };
 
     pub fn of(cpu: &Cpu) -> Observed {
-        Observed { vtype: u8::try_from(cpu.vtype).unwrap_or(u8::MAX), vl: cpu.vl as u16 }
+        Observed { vtype: u8::try_from(cpu.vtype).unwrap_or(u8::MAX), vl: cpu.vl as u16, vxrm: cpu.vxrm as u8 }
     }
 }
 

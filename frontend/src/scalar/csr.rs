@@ -144,6 +144,7 @@ fn read_vxrm(b: &Lifter) -> Value {
 
 fn write_vxrm(b: &Lifter, value: Value) {
     b.st(b.and(value, 3), offsets::VXRM);
+    b.expect_vxrm(value);
 }
 
 fn cycles(b: &Lifter) -> Value {

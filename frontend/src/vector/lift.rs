@@ -1,5 +1,6 @@
-//! Lifts a vector instruction: checks that it is legal, and calls its helper.
+//! Lifts a vector instruction: checks that it is legal, and expands it or calls its helper.
 
+use super::inline::{Expanded, Site};
 use super::shape::{Access, Layout, Numbers, Part, Shape};
 use super::state::{VectorState, Vtype};
 use crate::cpu::offsets;
@@ -8,7 +9,7 @@ use crate::table::Insn;
 use rvrun_ir::{Cond, Helper, HelperCall, HelperFn, Op, Trap, Type, Value};
 
 /// Lifts any instruction but a load, a store or a change of configuration.
-pub fn arithmetic(b: &Lifter, i: &Insn, shape: &Shape, code: HelperFn) -> Lifted {
+pub fn arithmetic(b: &Lifter, i: &Insn, shape: &Shape, code: HelperFn, expansion: fn(&Site) -> Expanded) -> Lifted {
     if shape.numbers != Numbers::Integers {
         // A reserved `frm` spoils even the instructions that do not round.
         b.target.mode.rounding.ok_or(Illegal)?;
@@ -17,19 +18,39 @@ pub fn arithmetic(b: &Lifter, i: &Insn, shape: &Shape, code: HelperFn) -> Lifted
         return Ok(());
     }
     let layout = check(b, i, shape)?;
-    let scalar = match i.bits >> 12 & 7 {
-        3 => b.int(i.imm),
-        4 | 6 => b.x(i.rs1),
-        5 => b.ld(Type::I64, offsets::f(i.rs1)),
-        _ => b.int(0),
+    let call_helper = || {
+        let scalar = match i.bits >> 12 & 7 {
+            3 => b.int(i.imm),
+            4 | 6 => b.x(i.rs1),
+            5 => b.ld(Type::I64, offsets::f(i.rs1)),
+            _ => b.int(0),
+        };
+        let result = b.call(describe(b, i, shape, layout, code), &[b.int(i64::from(i.bits)), scalar]);
+        match shape.vd {
+            Part::XReg => b.set_x(i.rd, result),
+            Part::FReg => b.st(result, offsets::f(i.rd)),
+            _ => {}
+        }
     };
-    let result = b.call(describe(b, i, shape, layout, code), &[b.int(i64::from(i.bits)), scalar]);
-    match shape.vd {
-        Part::XReg => b.set_x(i.rd, result),
-        Part::FReg => b.st(result, offsets::f(i.rd)),
-        _ => {}
-    }
+    expand_or_call(b, i, shape, layout, &expansion, &call_helper);
     Ok(())
+}
+
+/// Returns whether the instruction was expanded.
+pub fn expand_or_call(
+    b: &Lifter,
+    i: &Insn,
+    shape: &Shape,
+    layout: Option<Layout>,
+    expansion: &dyn Fn(&Site) -> Expanded,
+    call_helper: &dyn Fn(),
+) -> bool {
+    let is_expanded = Site::new(b, i, shape, layout, call_helper).and_then(|site| expansion(&site)).is_some();
+    if !is_expanded {
+        call_helper();
+        b.forget_vectors(layout.map_or(0..32, |layout| layout.vd.first..layout.vd.end()));
+    }
+    is_expanded
 }
 
 /// Makes sure that the instruction is legal: now if `vtype` is known, and then its layout is too.

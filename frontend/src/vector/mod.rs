@@ -1,7 +1,8 @@
 //! The vector instructions.
 //!
 //! Each has a line in [`rows`], with a [`shape`] that says when it is legal and which registers it
-//! uses, and a [`helper`] that is its meaning. [`lift`] puts these together.
+//! uses, and a [`helper`] that is its meaning. The common ones also expand [`inline`]. [`lift`] chooses
+//! between the two.
 
 #[macro_use]
 mod rows;
@@ -10,11 +11,13 @@ mod config;
 mod crypto;
 mod file;
 mod helper;
+mod inline;
 mod lift;
 mod shape;
 mod state;
 
 pub(crate) use file::{Sticky, VectorFile};
+pub(crate) use inline::Facts;
 pub(crate) use state::{StateUse, VectorState, Vtype, state_use};
 
 use crate::table::Row;

@@ -241,7 +241,12 @@ impl Group {
         (first & (each - 1) == 0 && group.end() <= 32).then_some(group)
     }
 
-    fn end(self) -> u8 {
+    /// One of the `fields` groups that this is made of.
+    pub fn part(self, field: u8, fields: u8) -> Group {
+        Group { first: self.first + field * (self.count / fields), count: self.count / fields, ..self }
+    }
+
+    pub fn end(self) -> u8 {
         self.first + self.count
     }
 

@@ -83,6 +83,16 @@ pub enum VectorState {
     Known { vtype: Vtype, vl: Option<u32> },
 }
 
+impl VectorState {
+    /// `vtype` and `vl`, if both are known.
+    pub fn configuration(self) -> Option<(Vtype, u32)> {
+        match self {
+            VectorState::Known { vtype, vl } => Some((vtype, vl?)),
+            _ => None,
+        }
+    }
+}
+
 pub enum StateUse {
     Reads,
     Replaces,

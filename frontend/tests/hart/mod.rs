@@ -1,6 +1,6 @@
 //! Runs a few lines of assembly by the evaluator.
 
-use rvrun_frontend::lift::{self, Code, Target};
+use rvrun_frontend::lift::{self, Code, Observed, Plan, Profile, Target};
 use rvrun_frontend::table::assemble;
 use rvrun_frontend::{Cpu, Isa, memory};
 use rvrun_ir::eval::{Evaluator, Exit, Fault, Machine};
@@ -16,13 +16,18 @@ pub struct Hart {
     pub cpu: Box<Cpu>,
     /// `s0` points here.
     pub data: Box<Data>,
+    /// Code is lifted as a region, for the state that it is entered in.
+    pub specializes: bool,
+    /// What was lifted last.
+    pub function: Function,
 }
 
 impl Hart {
     /// A processor as `-cpu` describes it, with `arguments` in `a0` and on, and in `fa0` and on.
     pub fn new(cpu: &str, arguments: &[u64]) -> Hart {
         let isa = Isa::from_cpu(cpu).unwrap();
-        let mut hart = Hart { isa, cpu: Box::new(Cpu::new(&isa)), data: Box::new(Data([0; 256])) };
+        let (cpu, data) = (Box::new(Cpu::new(&isa)), Box::new(Data([0; 256])));
+        let mut hart = Hart { isa, cpu, data, specializes: false, function: Function::default() };
         hart.cpu.x[A0..][..arguments.len()].copy_from_slice(arguments);
         hart.cpu.f[A0..][..arguments.len()].copy_from_slice(arguments);
         hart
@@ -31,15 +36,17 @@ impl Hart {
     /// Runs `source` to its end or its first trap.
     pub fn run(&mut self, source: &str) -> Result<(), Trap> {
         let program = Program(assemble(&format!("{source}\necall"), 0).unwrap());
-        let (mut function, mut evaluator) = (Function::default(), Evaluator::default());
         self.cpu.x[8] = self.data.0.as_mut_ptr().expose_provenance() as u64;
         self.cpu.header.pc = 0;
         loop {
             let target = Target { code: &program, isa: &self.isa, mode: self.cpu.mode() };
-            lift::block(target, self.cpu.header.pc, &mut function);
-            verify(&function).unwrap();
-            // SAFETY: the function was lifted for this `Cpu`.
-            match unsafe { evaluator.run(&function, self.cpu.as_env(), &mut HostMemory) } {
+            let pc = self.cpu.header.pc;
+            match self.specializes.then(|| Plan::new(target, &Entry(pc, Observed::of(&self.cpu)), pc, usize::MAX)) {
+                Some(plan) => lift::region(target, &plan, &mut self.function),
+                None => lift::block(target, pc, &mut self.function),
+            }
+            verify(&self.function).unwrap();
+            match self.repeat() {
                 Exit::Jump | Exit::Trap(Trap::Yield) => {}
                 Exit::Syscall => return Ok(()),
                 Exit::Trap(trap) => return Err(trap),
@@ -47,10 +54,25 @@ impl Hart {
         }
     }
 
+    /// Runs what was lifted last.
+    pub fn repeat(&mut self) -> Exit {
+        // SAFETY: the function was lifted for this `Cpu`.
+        unsafe { Evaluator::default().run(&self.function, self.cpu.as_env(), &mut HostMemory) }
+    }
+
     /// The value of `a0` after `source`.
     pub fn result(&mut self, source: &str) -> u64 {
         assert_eq!(self.run(source), Ok(()), "{source}");
         self.cpu.x[A0]
+    }
+}
+
+/// The profile of a program of which one block has run.
+struct Entry(u64, Observed);
+
+impl Profile for Entry {
+    fn observed(&self, pc: u64) -> Option<Observed> {
+        (pc == self.0).then_some(self.1)
     }
 }
 

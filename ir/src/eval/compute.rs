@@ -1,7 +1,7 @@
 //! The results of the ops that touch no memory. A value is its bits, with zeros above its type's.
 
 use crate::float::{Format, Unit, flags};
-use crate::{Cond, Effects, FloatState, Inst, Op};
+use crate::{Cond, Effects, FloatState, Inst, IntKind, Op};
 
 /// The result of `inst` on the values of its operands. `inst.op.is_computed()` must hold.
 pub fn compute(inst: &Inst, args: [u128; 4], float: &mut FloatState) -> u128 {
@@ -21,6 +21,15 @@ pub fn compute(inst: &Inst, args: [u128; 4], float: &mut FloatState) -> u128 {
         Op::Shrs => by_lane(inst, args, |[x, ..]| integer(Op::Shr, x, b as u64, bits)),
         Op::Sars => by_lane(inst, args, |[x, ..]| integer(Op::Sar, x, b as u64, bits)),
         Op::Cmp => by_lane(inst, args, |[x, y, _]| u64::from(holds(inst.cond(), x, y, bits)).wrapping_neg()),
+        Op::Shuffle => {
+            let bytes = [a.to_le_bytes(), b.to_le_bytes()];
+            u128::from_le_bytes(
+                c.to_le_bytes().map(|place| *bytes.as_flattened().get(usize::from(place)).unwrap_or(&0)),
+            )
+        }
+        Op::SignBits => (0..128 / bits).map(|index| u128::from(lane(a, index, bits) >> (bits - 1)) << index).sum(),
+        Op::ExtLowS | Op::ExtLowU | Op::ExtHighS | Op::ExtHighU => extend(inst.op, a, bits),
+        Op::Pack | Op::PackS | Op::PackU => pack(inst.op, a, bits) | pack(inst.op, b, bits) << 64,
         Op::Setcond => holds(inst.cond(), a as u64, b as u64, 64).into(),
         Op::Extract => a >> inst.field().0 & ones(inst.field().1),
         Op::Sextract => u128::from(signed((a >> inst.field().0) as u64, inst.field().1) as u64),
@@ -58,6 +67,36 @@ fn by_lane(inst: &Inst, args: [u128; 4], mut lane: impl FnMut([u64; 3]) -> u64) 
     })
 }
 
+fn lane(vector: u128, index: u32, bits: u32) -> u64 {
+    (vector >> (index * bits) & ones(bits)) as u64
+}
+
+/// The vector whose first `count` lanes of `bits` bits are as `lane` gives them.
+fn from_lanes(count: u32, bits: u32, mut lane: impl FnMut(u32) -> u64) -> u128 {
+    (0..count).map(|index| (u128::from(lane(index)) & ones(bits)) << (index * bits)).sum()
+}
+
+fn extend(op: Op, a: u128, bits: u32) -> u128 {
+    let half = if matches!(op, Op::ExtHighS | Op::ExtHighU) { a >> 64 } else { a };
+    from_lanes(128 / bits, bits, |index| match lane(half, index, bits / 2) {
+        narrow if matches!(op, Op::ExtLowS | Op::ExtHighS) => signed(narrow, bits / 2) as u64,
+        narrow => narrow,
+    })
+}
+
+/// Narrows signed lanes to `bits` bits, which fills half a vector.
+fn pack(op: Op, a: u128, bits: u32) -> u128 {
+    from_lanes(64 / bits, bits, |index| match signed(lane(a, index, 2 * bits), 2 * bits) {
+        wide if op == Op::Pack => wide as u64,
+        wide => saturate(wide, bits, op == Op::PackS),
+    })
+}
+
+fn saturate(value: i64, bits: u32, is_signed: bool) -> u64 {
+    let least = if is_signed { -1 << (bits - 1) } else { 0 };
+    value.clamp(least, least + ones(bits) as i64) as u64
+}
+
 fn integer(op: Op, a: u64, b: u64, bits: u32) -> u64 {
     let (signed_a, signed_b) = (signed(a, bits), signed(b, bits));
     let count = b as u32 & (bits - 1);
@@ -69,6 +108,12 @@ fn integer(op: Op, a: u64, b: u64, bits: u32) -> u64 {
         Op::Mul => a.wrapping_mul(b),
         Op::Mulsh => ((i128::from(signed_a) * i128::from(signed_b)) >> bits) as u64,
         Op::Muluh => ((u128::from(a) * u128::from(b)) >> bits) as u64,
+        Op::SsAdd => saturate(signed_a + signed_b, bits, true),
+        Op::SsSub => saturate(signed_a - signed_b, bits, true),
+        Op::UsAdd => saturate((a + b) as i64, bits, false),
+        Op::UsSub => a.saturating_sub(b),
+        Op::Avg => (a + b).div_ceil(2),
+        Op::MulRound => ((signed_a * signed_b + (1 << (bits - 2))) >> (bits - 1)) as u64,
         // Division never traps: by zero it gives all ones and leaves the dividend, and overflow wraps.
         Op::Div | Op::Divu if b == 0 => u64::MAX,
         Op::Rem | Op::Remu if b == 0 => a,
@@ -118,7 +163,12 @@ fn floating(inst: &Inst, args: [u128; 4], state: &mut FloatState) -> u128 {
         Op::Cvt => unit.convert(if bits == 32 { Format::Double } else { Format::Single }, a).into(),
         Op::ToInt => unit.round_to_int(inst.int_kind(), a).into(),
         Op::FromInt => unit.round_from_int(inst.int_kind(), a).into(),
+        Op::FExt => from_lanes(2, 64, |index| unit.convert(Format::Single, lane(args[0], index, 32))),
+        Op::FNarrow => from_lanes(2, 32, |index| unit.convert(Format::Double, lane(args[0], index, 64))),
         op => by_lane(inst, args, |[a, b, c]| match op {
+            Op::FCmp => u64::from(unit.compare(inst.float_cond(), a, b)).wrapping_neg(),
+            Op::ToInts => unit.round_to_int(IntKind::S32, a),
+            Op::FromInts => unit.round_from_int(IntKind::S32, a),
             Op::FAdd => unit.add(a, b),
             Op::FSub => unit.sub(a, b),
             Op::FMul => unit.mul(a, b),

@@ -88,7 +88,7 @@ fn lift(b: &Lifter, i: &Insn, mut shape: Shape, code: HelperFn) -> Lifted {
     }
     let bounds = b.or(b.ld(Type::I64, offsets::VL), b.ld(Type::I64, offsets::VSTART));
     b.unlikely(Cond::Ne, b.and(bounds, i64::from(shape.group - 1)), 0, || b.trap(Trap::Illegal));
-    arithmetic(b, i, &shape, code)
+    arithmetic(b, i, &shape, code, |_| None)
 }
 
 /// One element group, as a number or as its elements.

@@ -30,9 +30,9 @@ mod run;
 
 pub use fixed::fixed;
 pub use float::{compares, converts, float_reduce, floats};
-pub use fpu::Fpu;
+pub use fpu::{Fpu, one};
 pub use lanes::{Lane, blocks, each, reduce};
-pub use run::Run;
+pub use run::{Run, ones};
 
 /// The driver of an instruction that has a function of its own.
 #[inline(always)]

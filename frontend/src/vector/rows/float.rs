@@ -4,9 +4,12 @@ use super::{SIGNED, UNSIGNED};
 use crate::scalar::class_of;
 use crate::table::Row;
 use crate::vector::helper::{Fpu, Lane, blocks, compares, converts, each, estimate, float_reduce, floats};
+use crate::vector::inline::float::{accumulate, from_integers, multiply_add, narrow_floats, to_integers};
+use crate::vector::inline::{lanewise, reduce};
 use crate::vector::shape::Numbers::{Brain, Converted, WideFloats};
 use crate::vector::shape::{self, COMPARE, MOVE, REDUCE, Shape, WIDE_REDUCE};
 use rvrun_ir::FloatCond::{Eq, Le, Lt};
+use rvrun_ir::Op;
 use rvrun_ir::float::Format;
 
 const SAME: Shape = shape::SAME.float();
@@ -18,84 +21,149 @@ const DOWN: Shape = shape::NARROW.float().unary();
 
 #[rustfmt::skip]
 pub static ROWS: &[&[Row]] = families! {
-    "vfadd"      "000000" F [vv vf]   V, SAME, floats(|u, l| u.add(l.bits, l.a, l.b));
-    "vfsub"      "000010" F [vv vf]   V, SAME, floats(|u, l| u.sub(l.bits, l.a, l.b));
-    "vfrsub"     "100111" F [vf]      V, SAME, floats(|u, l| u.sub(l.bits, l.b, l.a));
-    "vfmul"      "100100" F [vv vf]   V, SAME, floats(|u, l| u.mul(l.bits, l.a, l.b));
-    "vfdiv"      "100000" F [vv vf]   V, SAME, floats(|u, l| u.div(l.bits, l.a, l.b));
-    "vfrdiv"     "100001" F [vf]      V, SAME, floats(|u, l| u.div(l.bits, l.b, l.a));
-    "vfwadd"     "110000" F [vv vf]   V, WIDEN, floats(|u, l| u.add(l.bits, l.a, l.b));
-    "vfwsub"     "110010" F [vv vf]   V, WIDEN, floats(|u, l| u.sub(l.bits, l.a, l.b));
-    "vfwadd"     "110100" F [wv wf]   V, WIDE, floats(|u, l| u.add(l.bits, l.a, l.b));
-    "vfwsub"     "110110" F [wv wf]   V, WIDE, floats(|u, l| u.sub(l.bits, l.a, l.b));
-    "vfwmul"     "111000" F [vv vf]   V, WIDEN, floats(|u, l| u.mul(l.bits, l.a, l.b));
+    "vfadd"      "000000" F [vv vf]   V, SAME, floats(|u, l| u.add(l.bits, l.a, l.b))
+        => lanewise(|c| c.float(Op::FAdd, &[c.fa(), c.fb()]));
+    "vfsub"      "000010" F [vv vf]   V, SAME, floats(|u, l| u.sub(l.bits, l.a, l.b))
+        => lanewise(|c| c.float(Op::FSub, &[c.fa(), c.fb()]));
+    "vfrsub"     "100111" F [vf]      V, SAME, floats(|u, l| u.sub(l.bits, l.b, l.a))
+        => lanewise(|c| c.float(Op::FSub, &[c.fb(), c.fa()]));
+    "vfmul"      "100100" F [vv vf]   V, SAME, floats(|u, l| u.mul(l.bits, l.a, l.b))
+        => lanewise(|c| c.float(Op::FMul, &[c.fa(), c.fb()]));
+    "vfdiv"      "100000" F [vv vf]   V, SAME, floats(|u, l| u.div(l.bits, l.a, l.b))
+        => lanewise(|c| c.float(Op::FDiv, &[c.fa(), c.fb()]));
+    "vfrdiv"     "100001" F [vf]      V, SAME, floats(|u, l| u.div(l.bits, l.b, l.a))
+        => lanewise(|c| c.float(Op::FDiv, &[c.fb(), c.fa()]));
+    "vfwadd"     "110000" F [vv vf]   V, WIDEN, floats(|u, l| u.add(l.bits, l.a, l.b))
+        => lanewise(|c| c.float(Op::FAdd, &[c.fa(), c.fb()]));
+    "vfwsub"     "110010" F [vv vf]   V, WIDEN, floats(|u, l| u.sub(l.bits, l.a, l.b))
+        => lanewise(|c| c.float(Op::FSub, &[c.fa(), c.fb()]));
+    "vfwadd"     "110100" F [wv wf]   V, WIDE, floats(|u, l| u.add(l.bits, l.a, l.b))
+        => lanewise(|c| c.float(Op::FAdd, &[c.fa(), c.fb()]));
+    "vfwsub"     "110110" F [wv wf]   V, WIDE, floats(|u, l| u.sub(l.bits, l.a, l.b))
+        => lanewise(|c| c.float(Op::FSub, &[c.fa(), c.fb()]));
+    "vfwmul"     "111000" F [vv vf]   V, WIDEN, floats(|u, l| u.mul(l.bits, l.a, l.b))
+        => lanewise(|c| c.float(Op::FMul, &[c.fa(), c.fb()]));
 
-    "vfmadd"     "101000" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.d, l.a));
-    "vfnmadd"    "101001" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.d, l.a ^ l.sign()));
-    "vfmsub"     "101010" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.d, l.a ^ l.sign()));
-    "vfnmsub"    "101011" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.d, l.a));
-    "vfmacc"     "101100" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d));
-    "vfnmacc"    "101101" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d ^ l.sign()));
-    "vfmsac"     "101110" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d ^ l.sign()));
-    "vfnmsac"    "101111" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d));
-    "vfwmacc"    "111100" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d));
-    "vfwnmacc"   "111101" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d ^ l.sign()));
-    "vfwmsac"    "111110" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d ^ l.sign()));
-    "vfwnmsac"   "111111" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d));
+    "vfmadd"     "101000" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.d, l.a))
+        => multiply_add(PLUS, PLUS);
+    "vfnmadd"    "101001" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.d, l.a ^ l.sign()))
+        => multiply_add(MINUS, MINUS);
+    "vfmsub"     "101010" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.d, l.a ^ l.sign()))
+        => multiply_add(PLUS, MINUS);
+    "vfnmsub"    "101011" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.d, l.a))
+        => multiply_add(MINUS, PLUS);
+    "vfmacc"     "101100" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d))
+        => accumulate(PLUS, PLUS);
+    "vfnmacc"    "101101" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d ^ l.sign()))
+        => accumulate(MINUS, MINUS);
+    "vfmsac"     "101110" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d ^ l.sign()))
+        => accumulate(PLUS, MINUS);
+    "vfnmsac"    "101111" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d))
+        => accumulate(MINUS, PLUS);
+    "vfwmacc"    "111100" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d))
+        => accumulate(PLUS, PLUS);
+    "vfwnmacc"   "111101" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d ^ l.sign()))
+        => accumulate(MINUS, MINUS);
+    "vfwmsac"    "111110" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d ^ l.sign()))
+        => accumulate(PLUS, MINUS);
+    "vfwnmsac"   "111111" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d))
+        => accumulate(MINUS, PLUS);
     "vfwmaccbf16" "111011" F [avv avf] ZVFBFWMA, WIDEN.updating().of(Brain), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d));
 
-    "vfsqrt.v"   "010011" F ["00000"] V, UNARY, floats(|u, l| u.sqrt(l.bits, l.a));
+    "vfsqrt.v"   "010011" F ["00000"] V, UNARY, floats(|u, l| u.sqrt(l.bits, l.a))
+        => lanewise(|c| c.float(Op::Sqrt, &[c.fa()]));
     "vfrsqrt7.v" "010011" F ["00100"] V, UNARY, compares(estimate::reciprocal_root);
     "vfrec7.v"   "010011" F ["00101"] V, UNARY, compares(estimate::reciprocal);
     "vfclass.v"  "010011" F ["10000"] V, UNARY, each(|l| class_of(Format::of_bits(l.bits), l.a));
 
-    "vfmin"      "000100" F [vv vf]   V, SAME, compares(|u, l| u.extreme(l.bits, true, l.a, l.b));
-    "vfmax"      "000110" F [vv vf]   V, SAME, compares(|u, l| u.extreme(l.bits, false, l.a, l.b));
-    "vfsgnj"     "001000" F [vv vf]   V, SAME, blocks(|l| l.a & !l.sign() | l.b & l.sign());
-    "vfsgnjn"    "001001" F [vv vf]   V, SAME, blocks(|l| l.a & !l.sign() | !l.b & l.sign());
-    "vfsgnjx"    "001010" F [vv vf]   V, SAME, blocks(|l| l.a ^ l.b & l.sign());
-    "vfmerge"    "010111" F [vfm]     V, SAME.carrying(), blocks(|l| l.b & l.d | l.a & !l.d);
-    "vfmv.v.f"   "010111" F [(" vd, fs1" "1 00000 ....." x)] V, MOVE.float(), blocks(|l| l.b);
+    "vfmin"      "000100" F [vv vf]   V, SAME, compares(|u, l| u.extreme(l.bits, true, l.a, l.b))
+        => lanewise(|c| c.float(Op::FMin, &[c.fa(), c.fb()]));
+    "vfmax"      "000110" F [vv vf]   V, SAME, compares(|u, l| u.extreme(l.bits, false, l.a, l.b))
+        => lanewise(|c| c.float(Op::FMax, &[c.fa(), c.fb()]));
+    "vfsgnj"     "001000" F [vv vf]   V, SAME, blocks(|l| l.a & !l.sign() | l.b & l.sign())
+        => lanewise(|c| c.select(c.signs(), c.b(), c.a()));
+    "vfsgnjn"    "001001" F [vv vf]   V, SAME, blocks(|l| l.a & !l.sign() | !l.b & l.sign())
+        => lanewise(|c| c.select(c.signs(), c.not(c.b()), c.a()));
+    "vfsgnjx"    "001010" F [vv vf]   V, SAME, blocks(|l| l.a ^ l.b & l.sign())
+        => lanewise(|c| c.xor(c.a(), c.and(c.b(), c.signs())));
+    "vfmerge"    "010111" F [vfm]     V, SAME.carrying(), blocks(|l| l.b & l.d | l.a & !l.d)
+        => lanewise(|c| c.select(c.carry(), c.b(), c.a()));
+    "vfmv.v.f"   "010111" F [(" vd, fs1" "1 00000 ....." x)] V, MOVE.float(), blocks(|l| l.b)
+        => lanewise(|c| c.b());
 
-    "vmfeq"      "011000" F [vv vf]   V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Eq, l.a, l.b));
-    "vmfle"      "011001" F [vv vf]   V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Le, l.a, l.b));
-    "vmflt"      "011011" F [vv vf]   V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Lt, l.a, l.b));
-    "vmfne"      "011100" F [vv vf]   V, COMPARE.float(), compares(|u, l| !u.compare(l.bits, Eq, l.a, l.b));
-    "vmfgt"      "011101" F [vf]      V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Lt, l.b, l.a));
-    "vmfge"      "011111" F [vf]      V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Le, l.b, l.a));
+    "vmfeq"      "011000" F [vv vf]   V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Eq, l.a, l.b))
+        => lanewise(|c| c.holds(Eq, c.fa(), c.fb()));
+    "vmfle"      "011001" F [vv vf]   V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Le, l.a, l.b))
+        => lanewise(|c| c.holds(Le, c.fa(), c.fb()));
+    "vmflt"      "011011" F [vv vf]   V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Lt, l.a, l.b))
+        => lanewise(|c| c.holds(Lt, c.fa(), c.fb()));
+    "vmfne"      "011100" F [vv vf]   V, COMPARE.float(), compares(|u, l| !u.compare(l.bits, Eq, l.a, l.b))
+        => lanewise(|c| c.not(c.holds(Eq, c.fa(), c.fb())));
+    "vmfgt"      "011101" F [vf]      V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Lt, l.b, l.a))
+        => lanewise(|c| c.holds(Lt, c.fb(), c.fa()));
+    "vmfge"      "011111" F [vf]      V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Le, l.b, l.a))
+        => lanewise(|c| c.holds(Le, c.fb(), c.fa()));
 
-    "vfredusum"  "000001" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a));
-    "vfredosum"  "000011" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a));
-    "vfredmin"   "000101" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.extreme(l.bits, true, l.d, l.a));
-    "vfredmax"   "000111" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.extreme(l.bits, false, l.d, l.a));
-    "vfwredusum" "110001" F [vs]      V, WIDE_REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a));
-    "vfwredosum" "110011" F [vs]      V, WIDE_REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a));
+    "vfredusum"  "000001" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a))
+        => reduce::floats(Op::FAdd);
+    "vfredosum"  "000011" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a))
+        => reduce::floats(Op::FAdd);
+    "vfredmin"   "000101" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.extreme(l.bits, true, l.d, l.a))
+        => reduce::floats(Op::FMin);
+    "vfredmax"   "000111" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.extreme(l.bits, false, l.d, l.a))
+        => reduce::floats(Op::FMax);
+    "vfwredusum" "110001" F [vs]      V, WIDE_REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a))
+        => reduce::floats(Op::FAdd);
+    "vfwredosum" "110011" F [vs]      V, WIDE_REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a))
+        => reduce::floats(Op::FAdd);
 
-    "vfcvt.xu.f.v"      "010010" F ["00000"] V, UNARY, converts(to_int(UNSIGNED, ROUND));
-    "vfcvt.x.f.v"       "010010" F ["00001"] V, UNARY, converts(to_int(SIGNED, ROUND));
-    "vfcvt.f.xu.v"      "010010" F ["00010"] V, UNARY, converts(from_unsigned);
-    "vfcvt.f.x.v"       "010010" F ["00011"] V, UNARY, converts(from_signed);
-    "vfcvt.rtz.xu.f.v"  "010010" F ["00110"] V, UNARY, converts(to_int(UNSIGNED, TRUNCATE));
-    "vfcvt.rtz.x.f.v"   "010010" F ["00111"] V, UNARY, converts(to_int(SIGNED, TRUNCATE));
-    "vfwcvt.xu.f.v"     "010010" F ["01000"] V, UP, converts(to_int(UNSIGNED, ROUND));
-    "vfwcvt.x.f.v"      "010010" F ["01001"] V, UP, converts(to_int(SIGNED, ROUND));
-    "vfwcvt.f.xu.v"     "010010" F ["01010"] V, UP.of(WideFloats), converts(from_unsigned);
-    "vfwcvt.f.x.v"      "010010" F ["01011"] V, UP.of(WideFloats), converts(from_signed);
-    "vfwcvt.f.f.v"      "010010" F ["01100"] V, UP.of(Converted), floats(|_, l| l.a);
+    "vfcvt.xu.f.v"      "010010" F ["00000"] V, UNARY, converts(to_int(UNSIGNED, ROUND))
+        => to_integers(UNSIGNED, ROUND);
+    "vfcvt.x.f.v"       "010010" F ["00001"] V, UNARY, converts(to_int(SIGNED, ROUND))
+        => to_integers(SIGNED, ROUND);
+    "vfcvt.f.xu.v"      "010010" F ["00010"] V, UNARY, converts(from_unsigned)
+        => from_integers(UNSIGNED);
+    "vfcvt.f.x.v"       "010010" F ["00011"] V, UNARY, converts(from_signed)
+        => from_integers(SIGNED);
+    "vfcvt.rtz.xu.f.v"  "010010" F ["00110"] V, UNARY, converts(to_int(UNSIGNED, TRUNCATE))
+        => to_integers(UNSIGNED, TRUNCATE);
+    "vfcvt.rtz.x.f.v"   "010010" F ["00111"] V, UNARY, converts(to_int(SIGNED, TRUNCATE))
+        => to_integers(SIGNED, TRUNCATE);
+    "vfwcvt.xu.f.v"     "010010" F ["01000"] V, UP, converts(to_int(UNSIGNED, ROUND))
+        => to_integers(UNSIGNED, ROUND);
+    "vfwcvt.x.f.v"      "010010" F ["01001"] V, UP, converts(to_int(SIGNED, ROUND))
+        => to_integers(SIGNED, ROUND);
+    "vfwcvt.f.xu.v"     "010010" F ["01010"] V, UP.of(WideFloats), converts(from_unsigned)
+        => from_integers(UNSIGNED);
+    "vfwcvt.f.x.v"      "010010" F ["01011"] V, UP.of(WideFloats), converts(from_signed)
+        => from_integers(SIGNED);
+    "vfwcvt.f.f.v"      "010010" F ["01100"] V, UP.of(Converted), floats(|_, l| l.a)
+        => lanewise(|c| c.fa());
     "vfwcvtbf16.f.f.v"  "010010" F ["01101"] ZVFBFMIN, UP.of(Brain), compares(|u, l| u.extreme(32, true, l.a << 16, l.a << 16));
-    "vfwcvt.rtz.xu.f.v" "010010" F ["01110"] V, UP, converts(to_int(UNSIGNED, TRUNCATE));
-    "vfwcvt.rtz.x.f.v"  "010010" F ["01111"] V, UP, converts(to_int(SIGNED, TRUNCATE));
-    "vfncvt.xu.f.w"     "010010" F ["10000"] V, DOWN.of(WideFloats), converts(to_int(UNSIGNED, ROUND));
-    "vfncvt.x.f.w"      "010010" F ["10001"] V, DOWN.of(WideFloats), converts(to_int(SIGNED, ROUND));
-    "vfncvt.f.xu.w"     "010010" F ["10010"] V, DOWN, converts(from_unsigned);
-    "vfncvt.f.x.w"      "010010" F ["10011"] V, DOWN, converts(from_signed);
-    "vfncvt.f.f.w"      "010010" F ["10100"] V, DOWN.of(Converted), converts(|u, l| u.convert(l.a_bits, l.bits, l.a));
+    "vfwcvt.rtz.xu.f.v" "010010" F ["01110"] V, UP, converts(to_int(UNSIGNED, TRUNCATE))
+        => to_integers(UNSIGNED, TRUNCATE);
+    "vfwcvt.rtz.x.f.v"  "010010" F ["01111"] V, UP, converts(to_int(SIGNED, TRUNCATE))
+        => to_integers(SIGNED, TRUNCATE);
+    "vfncvt.xu.f.w"     "010010" F ["10000"] V, DOWN.of(WideFloats), converts(to_int(UNSIGNED, ROUND))
+        => to_integers(UNSIGNED, ROUND);
+    "vfncvt.x.f.w"      "010010" F ["10001"] V, DOWN.of(WideFloats), converts(to_int(SIGNED, ROUND))
+        => to_integers(SIGNED, ROUND);
+    "vfncvt.f.xu.w"     "010010" F ["10010"] V, DOWN, converts(from_unsigned)
+        => from_integers(UNSIGNED);
+    "vfncvt.f.x.w"      "010010" F ["10011"] V, DOWN, converts(from_signed)
+        => from_integers(SIGNED);
+    "vfncvt.f.f.w"      "010010" F ["10100"] V, DOWN.of(Converted), converts(|u, l| u.convert(l.a_bits, l.bits, l.a))
+        => narrow_floats();
     "vfncvt.rod.f.f.w"  "010010" F ["10101"] V, DOWN, compares(|u, l| u.narrow_to_odd(l.a_bits, l.a));
-    "vfncvt.rtz.xu.f.w" "010010" F ["10110"] V, DOWN.of(WideFloats), converts(to_int(UNSIGNED, TRUNCATE));
-    "vfncvt.rtz.x.f.w"  "010010" F ["10111"] V, DOWN.of(WideFloats), converts(to_int(SIGNED, TRUNCATE));
+    "vfncvt.rtz.xu.f.w" "010010" F ["10110"] V, DOWN.of(WideFloats), converts(to_int(UNSIGNED, TRUNCATE))
+        => to_integers(UNSIGNED, TRUNCATE);
+    "vfncvt.rtz.x.f.w"  "010010" F ["10111"] V, DOWN.of(WideFloats), converts(to_int(SIGNED, TRUNCATE))
+        => to_integers(SIGNED, TRUNCATE);
     "vfncvtbf16.f.f.w"  "010010" F ["11101"] ZVFBFMIN, DOWN.of(Brain), compares(|u, l| u.narrow_to_brain(l.a));
 };
 
+const PLUS: bool = false;
+const MINUS: bool = true;
 const ROUND: bool = false;
 const TRUNCATE: bool = true;
 

@@ -1,8 +1,13 @@
 //! Integer arithmetic, with Zvkb and Zvbb.
 
+use super::{SIGNED, UNSIGNED};
 use crate::table::Row;
 use crate::vector::helper::{Lane, blocks, each, reduce};
+use crate::vector::inline::reduce::integers;
+use crate::vector::inline::{self, lanewise, narrowing};
 use crate::vector::shape::{COMPARE, MOVE, NARROW, Part, REDUCE, SAME, Shape, UNARY, WIDE, WIDE_REDUCE, WIDEN};
+use rvrun_ir::Cond;
+use rvrun_ir::Op::{Add, And, Andc, Mul, Or, Sars, Shls, Shrs, Smax, Smin, Sub, Umax, Umin, Xor};
 
 const fn extending(factor: u8) -> Shape {
     Shape { vs2: Part::Elements(-(factor.ilog2() as i8)), ..UNARY }
@@ -10,97 +15,173 @@ const fn extending(factor: u8) -> Shape {
 
 #[rustfmt::skip]
 pub static ROWS: &[&[Row]] = families! {
-    "vadd"      "000000" I [vv vx vi]    V, SAME, blocks(|l| l.a.wrapping_add(l.b));
-    "vsub"      "000010" I [vv vx]       V, SAME, blocks(|l| l.a.wrapping_sub(l.b));
-    "vrsub"     "000011" I [vx vi]       V, SAME, blocks(|l| l.b.wrapping_sub(l.a));
-    "vminu"     "000100" I [vv vx]       V, SAME, blocks(|l| l.a.min(l.b));
-    "vmin"      "000101" I [vv vx]       V, SAME, blocks(|l| l.sa().min(l.sb()));
-    "vmaxu"     "000110" I [vv vx]       V, SAME, blocks(|l| l.a.max(l.b));
-    "vmax"      "000111" I [vv vx]       V, SAME, blocks(|l| l.sa().max(l.sb()));
-    "vand"      "001001" I [vv vx vi]    V, SAME, blocks(|l| l.a & l.b);
-    "vor"       "001010" I [vv vx vi]    V, SAME, blocks(|l| l.a | l.b);
-    "vxor"      "001011" I [vv vx vi]    V, SAME, blocks(|l| l.a ^ l.b);
-    "vsll"      "100101" I [vv vx vu]    V, SAME, blocks(|l| l.a << l.count());
-    "vsrl"      "101000" I [vv vx vu]    V, SAME, blocks(|l| l.a >> l.count());
-    "vsra"      "101001" I [vv vx vu]    V, SAME, blocks(|l| l.sa() >> l.count());
-    "vnsrl"     "101100" I [wv wx wu]    V, NARROW, blocks(|l| l.a >> l.count());
-    "vnsra"     "101101" I [wv wx wu]    V, NARROW, blocks(|l| l.sa() >> l.count());
+    "vadd"      "000000" I [vv vx vi]    V, SAME, blocks(|l| l.a.wrapping_add(l.b))
+        => lanewise(|c| c.binary(Add));
+    "vsub"      "000010" I [vv vx]       V, SAME, blocks(|l| l.a.wrapping_sub(l.b))
+        => lanewise(|c| c.binary(Sub));
+    "vrsub"     "000011" I [vx vi]       V, SAME, blocks(|l| l.b.wrapping_sub(l.a))
+        => lanewise(|c| c.sub(c.b(), c.a()));
+    "vminu"     "000100" I [vv vx]       V, SAME, blocks(|l| l.a.min(l.b))
+        => lanewise(|c| c.binary(Umin));
+    "vmin"      "000101" I [vv vx]       V, SAME, blocks(|l| l.sa().min(l.sb()))
+        => lanewise(|c| c.binary(Smin));
+    "vmaxu"     "000110" I [vv vx]       V, SAME, blocks(|l| l.a.max(l.b))
+        => lanewise(|c| c.binary(Umax));
+    "vmax"      "000111" I [vv vx]       V, SAME, blocks(|l| l.sa().max(l.sb()))
+        => lanewise(|c| c.binary(Smax));
+    "vand"      "001001" I [vv vx vi]    V, SAME, blocks(|l| l.a & l.b)
+        => lanewise(|c| c.binary(And));
+    "vor"       "001010" I [vv vx vi]    V, SAME, blocks(|l| l.a | l.b)
+        => lanewise(|c| c.binary(Or));
+    "vxor"      "001011" I [vv vx vi]    V, SAME, blocks(|l| l.a ^ l.b)
+        => lanewise(|c| c.binary(Xor));
+    "vsll"      "100101" I [vv vx vu]    V, SAME, blocks(|l| l.a << l.count())
+        => lanewise(|c| c.shifted(Shls, c.a()));
+    "vsrl"      "101000" I [vv vx vu]    V, SAME, blocks(|l| l.a >> l.count())
+        => lanewise(|c| c.shifted(Shrs, c.a()));
+    "vsra"      "101001" I [vv vx vu]    V, SAME, blocks(|l| l.sa() >> l.count())
+        => lanewise(|c| c.shifted(Sars, c.a()));
+    "vnsrl"     "101100" I [wv wx wu]    V, NARROW, blocks(|l| l.a >> l.count())
+        => narrowing(|c| c.shifted(Shrs, c.a()));
+    "vnsra"     "101101" I [wv wx wu]    V, NARROW, blocks(|l| l.sa() >> l.count())
+        => narrowing(|c| c.shifted(Sars, c.a()));
 
-    "vmerge"    "010111" I [vvm vxm vim] V, SAME.carrying(), blocks(|l| l.b & l.d | l.a & !l.d);
+    "vmerge"    "010111" I [vvm vxm vim] V, SAME.carrying(), blocks(|l| l.b & l.d | l.a & !l.d)
+        => lanewise(|c| c.select(c.carry(), c.b(), c.a()));
     "vmv.v"     "010111" I [(".v vd, vs1" "1 00000 ....." v) (".x vd, rs1" "1 00000 ....." x) (".i vd, simm5" "1 00000 ....." i)]
-                                         V, MOVE, blocks(|l| l.b);
-    "vadc"      "010000" I [vvm vxm vim] V, SAME.carrying(), blocks(|l| l.a.wrapping_add(l.b).wrapping_sub(l.d));
-    "vsbc"      "010010" I [vvm vxm]     V, SAME.carrying(), blocks(|l| l.a.wrapping_sub(l.b).wrapping_add(l.d));
-    "vmadc"     "010001" I [vvm vxm vim vv1 vx1 vi1] V, COMPARE.carrying(), blocks(carries);
-    "vmsbc"     "010011" I [vvm vxm vv1 vx1] V, COMPARE.carrying(), blocks(|l| (l.a < l.b) | (l.a == l.b) & (l.d != 0));
+                                         V, MOVE, blocks(|l| l.b)
+        => lanewise(|c| c.b());
+    "vadc"      "010000" I [vvm vxm vim] V, SAME.carrying(), blocks(|l| l.a.wrapping_add(l.b).wrapping_sub(l.d))
+        => lanewise(|c| c.sub(c.binary(Add), c.carry()));
+    "vsbc"      "010010" I [vvm vxm]     V, SAME.carrying(), blocks(|l| l.a.wrapping_sub(l.b).wrapping_add(l.d))
+        => lanewise(|c| c.add(c.binary(Sub), c.carry()));
+    "vmadc"     "010001" I [vvm vxm vim vv1 vx1 vi1] V, COMPARE.carrying(), blocks(carries)
+        => lanewise(|c| c.exceeds(c.b(), c.not(c.a())));
+    "vmsbc"     "010011" I [vvm vxm vv1 vx1] V, COMPARE.carrying(), blocks(|l| (l.a < l.b) | (l.a == l.b) & (l.d != 0))
+        => lanewise(|c| c.exceeds(c.b(), c.a()));
 
-    "vmseq"     "011000" I [vv vx vi]    V, COMPARE, blocks(|l| l.a == l.b);
-    "vmsne"     "011001" I [vv vx vi]    V, COMPARE, blocks(|l| l.a != l.b);
-    "vmsltu"    "011010" I [vv vx]       V, COMPARE, blocks(|l| l.a < l.b);
-    "vmslt"     "011011" I [vv vx]       V, COMPARE, blocks(|l| l.sa() < l.sb());
-    "vmsleu"    "011100" I [vv vx vi]    V, COMPARE, blocks(|l| l.a <= l.b);
-    "vmsle"     "011101" I [vv vx vi]    V, COMPARE, blocks(|l| l.sa() <= l.sb());
-    "vmsgtu"    "011110" I [vx vi]       V, COMPARE, blocks(|l| l.a > l.b);
-    "vmsgt"     "011111" I [vx vi]       V, COMPARE, blocks(|l| l.sa() > l.sb());
+    "vmseq"     "011000" I [vv vx vi]    V, COMPARE, blocks(|l| l.a == l.b)
+        => lanewise(|c| c.compare(Cond::Eq));
+    "vmsne"     "011001" I [vv vx vi]    V, COMPARE, blocks(|l| l.a != l.b)
+        => lanewise(|c| c.compare(Cond::Ne));
+    "vmsltu"    "011010" I [vv vx]       V, COMPARE, blocks(|l| l.a < l.b)
+        => lanewise(|c| c.compare(Cond::Ltu));
+    "vmslt"     "011011" I [vv vx]       V, COMPARE, blocks(|l| l.sa() < l.sb())
+        => lanewise(|c| c.compare(Cond::Lt));
+    "vmsleu"    "011100" I [vv vx vi]    V, COMPARE, blocks(|l| l.a <= l.b)
+        => lanewise(|c| c.compare(Cond::Leu));
+    "vmsle"     "011101" I [vv vx vi]    V, COMPARE, blocks(|l| l.sa() <= l.sb())
+        => lanewise(|c| c.compare(Cond::Le));
+    "vmsgtu"    "011110" I [vx vi]       V, COMPARE, blocks(|l| l.a > l.b)
+        => lanewise(|c| c.compare(Cond::Gtu));
+    "vmsgt"     "011111" I [vx vi]       V, COMPARE, blocks(|l| l.sa() > l.sb())
+        => lanewise(|c| c.compare(Cond::Gt));
 
     "vdivu"     "100000" M [vv vx]       V, SAME, each(|l| l.a.checked_div(l.b).unwrap_or(u64::MAX));
     "vdiv"      "100001" M [vv vx]       V, SAME, each(|l| if l.b == 0 { -1 } else { l.sa().wrapping_div(l.sb()) });
     "vremu"     "100010" M [vv vx]       V, SAME, each(|l| l.a.checked_rem(l.b).unwrap_or(l.a));
     "vrem"      "100011" M [vv vx]       V, SAME, each(|l| if l.b == 0 { l.sa() } else { l.sa().wrapping_rem(l.sb()) });
-    "vmulhu"    "100100" M [vv vx]       V, SAME, blocks(|l| high_half(l, l.a.into(), l.b.into()));
-    "vmul"      "100101" M [vv vx]       V, SAME, blocks(|l| l.a.wrapping_mul(l.b));
-    "vmulhsu"   "100110" M [vv vx]       V, SAME, blocks(|l| high_half(l, l.sa().into(), l.b.into()));
-    "vmulh"     "100111" M [vv vx]       V, SAME, blocks(|l| high_half(l, l.sa().into(), l.sb().into()));
-    "vmadd"     "101001" M [avv avx]     V, SAME.updating(), blocks(|l| l.a.wrapping_add(l.b.wrapping_mul(l.d)));
-    "vnmsub"    "101011" M [avv avx]     V, SAME.updating(), blocks(|l| l.a.wrapping_sub(l.b.wrapping_mul(l.d)));
-    "vmacc"     "101101" M [avv avx]     V, SAME.updating(), blocks(|l| l.d.wrapping_add(l.b.wrapping_mul(l.a)));
-    "vnmsac"    "101111" M [avv avx]     V, SAME.updating(), blocks(|l| l.d.wrapping_sub(l.b.wrapping_mul(l.a)));
+    "vmulhu"    "100100" M [vv vx]       V, SAME, blocks(|l| high_half(l, l.a.into(), l.b.into()))
+        => inline::high_half(|c| c.binary(Mul));
+    "vmul"      "100101" M [vv vx]       V, SAME, blocks(|l| l.a.wrapping_mul(l.b))
+        => lanewise(|c| c.binary(Mul));
+    "vmulhsu"   "100110" M [vv vx]       V, SAME, blocks(|l| high_half(l, l.sa().into(), l.b.into()))
+        => inline::high_half(|c| c.mul(c.sa(), c.b()));
+    "vmulh"     "100111" M [vv vx]       V, SAME, blocks(|l| high_half(l, l.sa().into(), l.sb().into()))
+        => inline::high_half(|c| c.mul(c.sa(), c.sb()));
+    "vmadd"     "101001" M [avv avx]     V, SAME.updating(), blocks(|l| l.a.wrapping_add(l.b.wrapping_mul(l.d)))
+        => lanewise(|c| c.add(c.a(), c.mul(c.b(), c.d())));
+    "vnmsub"    "101011" M [avv avx]     V, SAME.updating(), blocks(|l| l.a.wrapping_sub(l.b.wrapping_mul(l.d)))
+        => lanewise(|c| c.sub(c.a(), c.mul(c.b(), c.d())));
+    "vmacc"     "101101" M [avv avx]     V, SAME.updating(), blocks(|l| l.d.wrapping_add(l.b.wrapping_mul(l.a)))
+        => lanewise(|c| c.add(c.d(), c.binary(Mul)));
+    "vnmsac"    "101111" M [avv avx]     V, SAME.updating(), blocks(|l| l.d.wrapping_sub(l.b.wrapping_mul(l.a)))
+        => lanewise(|c| c.sub(c.d(), c.binary(Mul)));
 
-    "vwaddu"    "110000" M [vv vx]       V, WIDEN, blocks(|l| l.a + l.b);
-    "vwadd"     "110001" M [vv vx]       V, WIDEN, blocks(|l| l.sa() + l.sb());
-    "vwsubu"    "110010" M [vv vx]       V, WIDEN, blocks(|l| l.a.wrapping_sub(l.b));
-    "vwsub"     "110011" M [vv vx]       V, WIDEN, blocks(|l| l.sa() - l.sb());
-    "vwaddu"    "110100" M [wv wx]       V, WIDE, blocks(|l| l.a.wrapping_add(l.b));
-    "vwadd"     "110101" M [wv wx]       V, WIDE, blocks(|l| l.a.wrapping_add_signed(l.sb()));
-    "vwsubu"    "110110" M [wv wx]       V, WIDE, blocks(|l| l.a.wrapping_sub(l.b));
-    "vwsub"     "110111" M [wv wx]       V, WIDE, blocks(|l| l.sa().wrapping_sub(l.sb()));
-    "vwmulu"    "111000" M [vv vx]       V, WIDEN, blocks(|l| l.a * l.b);
-    "vwmulsu"   "111010" M [vv vx]       V, WIDEN, blocks(|l| l.sa() * l.b as i64);
-    "vwmul"     "111011" M [vv vx]       V, WIDEN, blocks(|l| l.sa() * l.sb());
-    "vwmaccu"   "111100" M [avv avx]     V, WIDEN.updating(), blocks(|l| l.d.wrapping_add(l.a * l.b));
-    "vwmacc"    "111101" M [avv avx]     V, WIDEN.updating(), blocks(|l| l.d.wrapping_add_signed(l.sa() * l.sb()));
-    "vwmaccus"  "111110" M [avx]         V, WIDEN.updating(), blocks(|l| l.d.wrapping_add_signed(l.sa() * l.b as i64));
-    "vwmaccsu"  "111111" M [avv avx]     V, WIDEN.updating(), blocks(|l| l.d.wrapping_add_signed(l.a as i64 * l.sb()));
+    "vwaddu"    "110000" M [vv vx]       V, WIDEN, blocks(|l| l.a + l.b)
+        => lanewise(|c| c.binary(Add));
+    "vwadd"     "110001" M [vv vx]       V, WIDEN, blocks(|l| l.sa() + l.sb())
+        => lanewise(|c| c.add(c.sa(), c.sb()));
+    "vwsubu"    "110010" M [vv vx]       V, WIDEN, blocks(|l| l.a.wrapping_sub(l.b))
+        => lanewise(|c| c.binary(Sub));
+    "vwsub"     "110011" M [vv vx]       V, WIDEN, blocks(|l| l.sa() - l.sb())
+        => lanewise(|c| c.sub(c.sa(), c.sb()));
+    "vwaddu"    "110100" M [wv wx]       V, WIDE, blocks(|l| l.a.wrapping_add(l.b))
+        => lanewise(|c| c.binary(Add));
+    "vwadd"     "110101" M [wv wx]       V, WIDE, blocks(|l| l.a.wrapping_add_signed(l.sb()))
+        => lanewise(|c| c.add(c.sa(), c.sb()));
+    "vwsubu"    "110110" M [wv wx]       V, WIDE, blocks(|l| l.a.wrapping_sub(l.b))
+        => lanewise(|c| c.binary(Sub));
+    "vwsub"     "110111" M [wv wx]       V, WIDE, blocks(|l| l.sa().wrapping_sub(l.sb()))
+        => lanewise(|c| c.sub(c.sa(), c.sb()));
+    "vwmulu"    "111000" M [vv vx]       V, WIDEN, blocks(|l| l.a * l.b)
+        => lanewise(|c| c.binary(Mul));
+    "vwmulsu"   "111010" M [vv vx]       V, WIDEN, blocks(|l| l.sa() * l.b as i64)
+        => lanewise(|c| c.mul(c.sa(), c.b()));
+    "vwmul"     "111011" M [vv vx]       V, WIDEN, blocks(|l| l.sa() * l.sb())
+        => lanewise(|c| c.mul(c.sa(), c.sb()));
+    "vwmaccu"   "111100" M [avv avx]     V, WIDEN.updating(), blocks(|l| l.d.wrapping_add(l.a * l.b))
+        => lanewise(|c| c.add(c.d(), c.binary(Mul)));
+    "vwmacc"    "111101" M [avv avx]     V, WIDEN.updating(), blocks(|l| l.d.wrapping_add_signed(l.sa() * l.sb()))
+        => lanewise(|c| c.add(c.d(), c.mul(c.sa(), c.sb())));
+    "vwmaccus"  "111110" M [avx]         V, WIDEN.updating(), blocks(|l| l.d.wrapping_add_signed(l.sa() * l.b as i64))
+        => lanewise(|c| c.add(c.d(), c.mul(c.sa(), c.b())));
+    "vwmaccsu"  "111111" M [avv avx]     V, WIDEN.updating(), blocks(|l| l.d.wrapping_add_signed(l.a as i64 * l.sb()))
+        => lanewise(|c| c.add(c.d(), c.mul(c.a(), c.sb())));
 
-    "vzext.vf8" "010010" M ["00010"]     V, extending(8), blocks(|l| l.a);
-    "vsext.vf8" "010010" M ["00011"]     V, extending(8), blocks(Lane::sa);
-    "vzext.vf4" "010010" M ["00100"]     V, extending(4), blocks(|l| l.a);
-    "vsext.vf4" "010010" M ["00101"]     V, extending(4), blocks(Lane::sa);
-    "vzext.vf2" "010010" M ["00110"]     V, extending(2), blocks(|l| l.a);
-    "vsext.vf2" "010010" M ["00111"]     V, extending(2), blocks(Lane::sa);
+    "vzext.vf8" "010010" M ["00010"]     V, extending(8), blocks(|l| l.a)
+        => lanewise(|c| c.a());
+    "vsext.vf8" "010010" M ["00011"]     V, extending(8), blocks(Lane::sa)
+        => lanewise(|c| c.sa());
+    "vzext.vf4" "010010" M ["00100"]     V, extending(4), blocks(|l| l.a)
+        => lanewise(|c| c.a());
+    "vsext.vf4" "010010" M ["00101"]     V, extending(4), blocks(Lane::sa)
+        => lanewise(|c| c.sa());
+    "vzext.vf2" "010010" M ["00110"]     V, extending(2), blocks(|l| l.a)
+        => lanewise(|c| c.a());
+    "vsext.vf2" "010010" M ["00111"]     V, extending(2), blocks(Lane::sa)
+        => lanewise(|c| c.sa());
 
-    "vredsum"   "000000" M [vs]          V, REDUCE, reduce(|l| l.d.wrapping_add(l.a));
-    "vredand"   "000001" M [vs]          V, REDUCE, reduce(|l| l.d & l.a);
-    "vredor"    "000010" M [vs]          V, REDUCE, reduce(|l| l.d | l.a);
-    "vredxor"   "000011" M [vs]          V, REDUCE, reduce(|l| l.d ^ l.a);
-    "vredminu"  "000100" M [vs]          V, REDUCE, reduce(|l| l.d.min(l.a));
-    "vredmin"   "000101" M [vs]          V, REDUCE, reduce(|l| l.sd().min(l.sa()));
-    "vredmaxu"  "000110" M [vs]          V, REDUCE, reduce(|l| l.d.max(l.a));
-    "vredmax"   "000111" M [vs]          V, REDUCE, reduce(|l| l.sd().max(l.sa()));
-    "vwredsumu" "110000" I [vs]          V, WIDE_REDUCE, reduce(|l| l.d.wrapping_add(l.a));
-    "vwredsum"  "110001" I [vs]          V, WIDE_REDUCE, reduce(|l| l.d.wrapping_add_signed(l.sa()));
+    "vredsum"   "000000" M [vs]          V, REDUCE, reduce(|l| l.d.wrapping_add(l.a))
+        => integers(Add, UNSIGNED);
+    "vredand"   "000001" M [vs]          V, REDUCE, reduce(|l| l.d & l.a)
+        => integers(And, UNSIGNED);
+    "vredor"    "000010" M [vs]          V, REDUCE, reduce(|l| l.d | l.a)
+        => integers(Or, UNSIGNED);
+    "vredxor"   "000011" M [vs]          V, REDUCE, reduce(|l| l.d ^ l.a)
+        => integers(Xor, UNSIGNED);
+    "vredminu"  "000100" M [vs]          V, REDUCE, reduce(|l| l.d.min(l.a))
+        => integers(Umin, UNSIGNED);
+    "vredmin"   "000101" M [vs]          V, REDUCE, reduce(|l| l.sd().min(l.sa()))
+        => integers(Smin, SIGNED);
+    "vredmaxu"  "000110" M [vs]          V, REDUCE, reduce(|l| l.d.max(l.a))
+        => integers(Umax, UNSIGNED);
+    "vredmax"   "000111" M [vs]          V, REDUCE, reduce(|l| l.sd().max(l.sa()))
+        => integers(Smax, SIGNED);
+    "vwredsumu" "110000" I [vs]          V, WIDE_REDUCE, reduce(|l| l.d.wrapping_add(l.a))
+        => integers(Add, UNSIGNED);
+    "vwredsum"  "110001" I [vs]          V, WIDE_REDUCE, reduce(|l| l.d.wrapping_add_signed(l.sa()))
+        => integers(Add, SIGNED);
 
-    "vandn"     "000001" I [vv vx]       ZVKB, SAME, blocks(|l| l.a & !l.b);
-    "vror"      "010100" I [vv vx]       ZVKB, SAME, blocks(|l| rotate_right(l, l.count()));
-    "vror"      "01010." I [(".vi vd, vs2, uimm6, vm" ". ..... ....." i)] ZVKB, SAME, blocks(|l| rotate_right(l, l.count()));
-    "vrol"      "010101" I [vv vx]       ZVKB, SAME, blocks(|l| rotate_right(l, l.count().wrapping_neg()));
-    "vbrev8.v"  "010010" M ["01000"]     ZVKB, UNARY, blocks(|l| reverse_in_bytes(l.a));
-    "vrev8.v"   "010010" M ["01001"]     ZVKB, UNARY, blocks(|l| l.a.swap_bytes() >> (64 - l.bits));
-    "vbrev.v"   "010010" M ["01010"]     ZVBB, UNARY, blocks(|l| reverse_in_bytes(l.a.swap_bytes() >> (64 - l.bits)));
+    "vandn"     "000001" I [vv vx]       ZVKB, SAME, blocks(|l| l.a & !l.b)
+        => lanewise(|c| c.binary(Andc));
+    "vror"      "010100" I [vv vx]       ZVKB, SAME, blocks(|l| rotate_right(l, l.count()))
+        => lanewise(|c| c.rotated(Shrs, Shls));
+    "vror"      "01010." I [(".vi vd, vs2, uimm6, vm" ". ..... ....." i)] ZVKB, SAME, blocks(|l| rotate_right(l, l.count()))
+        => lanewise(|c| c.rotated(Shrs, Shls));
+    "vrol"      "010101" I [vv vx]       ZVKB, SAME, blocks(|l| rotate_right(l, l.count().wrapping_neg()))
+        => lanewise(|c| c.rotated(Shls, Shrs));
+    "vbrev8.v"  "010010" M ["01000"]     ZVKB, UNARY, blocks(|l| reverse_in_bytes(l.a))
+        => lanewise(|c| c.reversed_in_bytes(c.a()));
+    "vrev8.v"   "010010" M ["01001"]     ZVKB, UNARY, blocks(|l| l.a.swap_bytes() >> (64 - l.bits))
+        => lanewise(|c| c.reversed_bytes());
+    "vbrev.v"   "010010" M ["01010"]     ZVBB, UNARY, blocks(|l| reverse_in_bytes(l.a.swap_bytes() >> (64 - l.bits)))
+        => lanewise(|c| c.reversed_in_bytes(c.reversed_bytes()));
     "vclz.v"    "010010" M ["01100"]     ZVBB, UNARY, blocks(|l| l.a.leading_zeros() - (64 - l.bits));
     "vctz.v"    "010010" M ["01101"]     ZVBB, UNARY, blocks(|l| (l.a | l.sign() << 1).trailing_zeros());
     "vcpop.v"   "010010" M ["01110"]     ZVBB, UNARY, blocks(|l| l.a.count_ones());
-    "vwsll"     "110101" I [vv vx vu]    ZVBB, WIDEN, blocks(|l| l.a << l.count());
+    "vwsll"     "110101" I [vv vx vu]    ZVBB, WIDEN, blocks(|l| l.a << l.count())
+        => lanewise(|c| c.shifted(Shls, c.a()));
 };
 
 #[inline(always)]

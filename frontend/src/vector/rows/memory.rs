@@ -5,7 +5,8 @@ use crate::cpu::offsets;
 use crate::lift::{Illegal, Lifted, Lifter};
 use crate::table::{Insn, Row};
 use crate::vector::helper::memory::access;
-use crate::vector::lift::{access_memory, check, describe, helper_call};
+use crate::vector::inline;
+use crate::vector::lift::{access_memory, check, describe, expand_or_call, helper_call};
 use crate::vector::shape::{Access, Part, Shape};
 use crate::vector::state::VectorState;
 use rvrun_ir::HelperFn;
@@ -127,14 +128,17 @@ fn lift(b: &Lifter, i: &Insn) -> Lifted {
         return Ok(());
     }
     let shape = encoding.shape();
-    let mut call = describe(b, i, &shape, check(b, i, &shape)?, encoding.helper());
-    if encoding.addressing == Addressing::FirstFault {
-        call = call.writing(offsets::VL..offsets::VL + 8);
-        if let VectorState::Known { vtype, .. } = b.vector.get() {
-            b.vector.set(VectorState::Known { vtype, vl: None });
-        }
+    let (layout, may_shorten) = (check(b, i, &shape)?, encoding.addressing == Addressing::FirstFault);
+    let call_helper = || {
+        let call = describe(b, i, &shape, layout, encoding.helper());
+        let stride = if encoding.addressing == Addressing::Strided { b.x(i.rs2) } else { b.int(0) };
+        access_memory(b, i, if may_shorten { call.writing(offsets::VL..offsets::VL + 8) } else { call }, stride);
+    };
+    let is_expanded =
+        expand_or_call(b, i, &shape, layout, &|site| inline::memory::access(site, encoding), &call_helper);
+    if let (true, false, VectorState::Known { vtype, .. }) = (may_shorten, is_expanded, b.vector.get()) {
+        b.vector.set(VectorState::Known { vtype, vl: None });
     }
-    access_memory(b, i, call, if encoding.addressing == Addressing::Strided { b.x(i.rs2) } else { b.int(0) });
     Ok(())
 }
 
@@ -143,9 +147,15 @@ fn lift_whole(b: &Lifter, i: &Insn, encoding: Encoding) -> Lifted {
     if !i.rd.is_multiple_of(count) {
         return Err(Illegal);
     }
-    let registers = offsets::v(i.rd, b.target.isa)..offsets::v(i.rd + count, b.target.isa);
-    let call =
-        helper_call(i, encoding.helper()).reading(offsets::VSTART..offsets::VSTART + 8).reading(registers.clone());
-    access_memory(b, i, if encoding.is_store { call } else { call.writing(registers) }, b.int(0));
+    let call_helper = || {
+        let registers = offsets::v(i.rd, b.target.isa)..offsets::v(i.rd + count, b.target.isa);
+        let call = helper_call(i, encoding.helper()).reading(offsets::VSTART..offsets::VSTART + 8);
+        let call = call.reading(registers.clone());
+        access_memory(b, i, if encoding.is_store { call } else { call.writing(registers) }, b.int(0));
+    };
+    inline::memory::whole(b, i, encoding, &call_helper).unwrap_or_else(call_helper);
+    if !encoding.is_store {
+        b.forget_vectors(i.rd..i.rd + count);
+    }
     Ok(())
 }

@@ -1,12 +1,13 @@
 //! The table of vector instructions, one file for each family.
 //!
 //! A line has the name, `funct6`, the category of `funct3` (`I`, `M` or `F`), the forms, the
-//! extension, the shape, and the helper: a driver, with the operation on one element.
+//! extension, the shape, and the helper: a driver, with the operation on one element. After `=>`
+//! comes its inline expansion, if it has one.
 
 /// Makes the rows of one line for each of its forms. They share a helper.
 macro_rules! families {
     ($($name:literal $funct6:literal $category:ident [$($form:tt)+] $feature:ident, $shape:expr,
-       $driver:ident($($argument:expr),*);)*) => {
+       $driver:ident($($argument:expr),*) $(=> $($expansion:ident)::+($($detail:expr),*))?;)*) => {
         &[$({
             use $crate::vector::shape::Shaped;
             struct This;
@@ -20,7 +21,9 @@ macro_rules! families {
                 run.scalar
             }
             fn lifter(b: &$crate::lift::Lifter, i: &$crate::table::Insn) -> $crate::lift::Lifted {
-                $crate::vector::lift::arithmetic(b, i, &This::SHAPE, code)
+                $crate::vector::lift::arithmetic(b, i, &This::SHAPE, code, |_site| {
+                    None$(.or_else(|| $($expansion)::+(_site, $($detail),*)))?
+                })
             }
             &[$(form!(($name $funct6 $category $feature lifter) $form),)+]
         },)*]

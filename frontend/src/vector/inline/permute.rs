@@ -1,0 +1,174 @@
+//! Expands the instructions that move elements about.
+
+use super::registers::Spread;
+use super::{CHUNK, Expanded, Site};
+use crate::vector::shape::Part;
+use rvrun_ir::{Cond, Op, Value};
+
+/// An index that is not known takes a lookup in each chunk of the source, for each of the result.
+const MAX_LOOKUPS: usize = 16;
+/// A byte holds a place in the source, or one before or after it that must not wrap into it.
+const MAX_SOURCE_BYTES: usize = 64;
+
+impl Site<'_, '_> {
+    fn source_bytes(&self) -> usize {
+        self.vlmax() * self.sew()
+    }
+
+    /// A chunk of `vs2`, with zeros from VLMAX on.
+    fn source(&self, chunk: usize) -> Value {
+        let simd = self.lanes(1);
+        match self.source_bytes().saturating_sub(CHUNK * chunk).min(CHUNK) {
+            0 => simd.splat(0),
+            CHUNK => self.get(self.layout.vs2.first, chunk, CHUNK),
+            bytes => simd.and(self.get(self.layout.vs2.first, chunk, bytes), simd.low_bytes(bytes)),
+        }
+    }
+
+    /// A chunk of the result, whose bytes come from `distance` bytes further on in `vs2`.
+    fn slid(&self, chunk: usize, distance: isize) -> Value {
+        // What comes from before the start is replaced, so it may come from the first chunk.
+        let place = |byte: usize| {
+            (CHUNK * chunk + byte).checked_add_signed(distance).unwrap_or((byte as isize + distance) as usize % CHUNK)
+        };
+        self.lanes(1).pick(self.used(self.sew(), chunk), place, |chunk| self.source(chunk))
+    }
+
+    fn can_look_up(&self) -> bool {
+        let lookups = self.source_bytes().div_ceil(CHUNK) * self.chunks(self.sew());
+        self.source_bytes() <= MAX_SOURCE_BYTES && lookups <= MAX_LOOKUPS
+    }
+
+    /// The bytes of `vs2` at `places`, which are in `chunks` or give zero.
+    fn look_up(&self, places: Value, chunks: std::ops::Range<usize>) -> Value {
+        let bytes = self.lanes(1);
+        let found = chunks.map(|chunk| {
+            let within = if chunk == 0 { places } else { bytes.sub(places, bytes.splat((CHUNK * chunk) as u64)) };
+            bytes.shuffle(self.source(chunk), bytes.splat(0), within)
+        });
+        found.reduce(|all, next| bytes.or(all, next)).expect("there is a chunk")
+    }
+
+    fn source_chunks(&self) -> usize {
+        self.source_bytes().div_ceil(CHUNK)
+    }
+
+    /// The scalar operand as a number of bytes, at most those of the source.
+    fn distance(&self) -> Option<Result<usize, Value>> {
+        let (b, scalar, bytes) = (self.b, self.scalar()?, self.lanes(1));
+        if let Some(known) = bytes.known(scalar) {
+            return Some(Ok(known.min(self.vlmax() as u64) as usize * self.sew()));
+        }
+        let clamped = || b.binary(Op::Umin, scalar, self.vlmax() as i64);
+        self.can_look_up().then(|| Err(bytes.dup(b.shl(clamped(), i64::from(self.sew().ilog2())))))
+    }
+
+    /// The place of each byte of a chunk.
+    fn places(&self, chunk: usize) -> Value {
+        self.lanes(1).constant(|byte| (CHUNK * chunk + byte) as u64)
+    }
+}
+
+pub fn slide_down(site: &Site) -> Expanded {
+    let distance = site.distance()?;
+    site.write(site.layout.vd, |chunk| match distance {
+        Ok(bytes) => site.slid(chunk, bytes as isize),
+        Err(bytes) => site.look_up(site.lanes(1).add(site.places(chunk), bytes), chunk..site.source_chunks()),
+    });
+    Some(())
+}
+
+pub fn slide_up(site: &Site) -> Expanded {
+    // The elements below the distance would have to be spared the ones.
+    let distance = site.distance().filter(|_| !site.fills_inactive())?;
+    let (simd, vd) = (site.lanes(1), site.layout.vd);
+    site.write(vd, |chunk| match distance.map(|bytes| (bytes, bytes.saturating_sub(CHUNK * chunk))) {
+        Ok((_, CHUNK..)) => site.read(vd, chunk),
+        Ok((bytes, 0)) => site.slid(chunk, -(bytes as isize)),
+        Ok((bytes, kept)) => {
+            simd.select(simd.low_bytes(kept), site.get(vd.first, chunk, kept), site.slid(chunk, -(bytes as isize)))
+        }
+        Err(bytes) => {
+            let slid = site.look_up(simd.sub(site.places(chunk), bytes), 0..chunk + 1);
+            simd.select(simd.cmp(Cond::Lt, site.places(chunk), bytes), site.read(vd, chunk), slid)
+        }
+    });
+    Some(())
+}
+
+pub fn slide_one_up(site: &Site) -> Expanded {
+    slide_one(site, -(site.sew() as isize), 0)
+}
+
+pub fn slide_one_down(site: &Site) -> Expanded {
+    slide_one(site, site.sew() as isize, site.vl - 1)
+}
+
+fn slide_one(site: &Site, distance: isize, entering: usize) -> Expanded {
+    let (simd, scalar) = (site.lanes(site.sew()), site.scalar()?);
+    site.write(site.layout.vd, |chunk| match site.slid(chunk, distance) {
+        slid if chunk == entering / simd.count() => simd.set(slid, entering % simd.count(), scalar),
+        slid => slid,
+    });
+    Some(())
+}
+
+pub fn broadcast(site: &Site) -> Expanded {
+    let (simd, bytes) = (site.lanes(site.sew()), site.lanes(1));
+    let copies = match site.distance()? {
+        Ok(place) => simd.broadcast(site.source(place / CHUNK), place % CHUNK / simd.size),
+        Err(place) => {
+            site.look_up(bytes.add(bytes.constant(|byte| (byte % simd.size) as u64), place), 0..site.source_chunks())
+        }
+    };
+    site.write(site.layout.vd, |_| copies);
+    Some(())
+}
+
+pub fn gather(site: &Site) -> Expanded {
+    let (size, indices) = (site.sew(), site.layout.vs1);
+    (site.can_look_up() && usize::from(indices.size) <= size).then_some(())?;
+    let (simd, bytes) = (site.lanes(size), site.lanes(1));
+    site.write(site.layout.vd, |chunk| {
+        let mut places = site.read_extended(indices, size, chunk, false);
+        if size > 1 {
+            let first =
+                simd.shift(Op::Shls, simd.op(Op::Umin, places, simd.splat(site.vlmax() as u64)), size.ilog2() as i64);
+            let copies = bytes.pick(CHUNK, |byte| byte - byte % size, |_| first);
+            places = bytes.add(copies, bytes.constant(|byte| (byte % size) as u64));
+        }
+        site.look_up(places, 0..site.source_chunks())
+    });
+    Some(())
+}
+
+pub fn to_first(site: &Site) -> Expanded {
+    site.write_first(site.lanes(site.sew()).dup(site.scalar()?));
+    Some(())
+}
+
+pub fn from_first(site: &Site) -> Expanded {
+    let (b, simd) = (site.b, site.lanes(site.sew()));
+    let chunk = site.get(site.layout.vs2.first, 0, simd.size);
+    match site.shape.vd {
+        Part::FReg => b.set_f(site.insn.rd, simd.number(chunk, 0)),
+        _ if simd.size == 8 => b.set_x(site.insn.rd, simd.get(chunk, 0)),
+        _ => b.set_x(site.insn.rd, b.sextract(simd.get(chunk, 0), 0, simd.bits())),
+    }
+    Some(())
+}
+
+pub fn move_whole(site: &Site) -> Expanded {
+    let (vd, vs2) = (site.layout.vd, site.layout.vs2);
+    let bytes = Some(usize::from(vd.count) * site.vlenb()).filter(|&bytes| bytes <= CHUNK * super::MAX_CHUNKS)?;
+    let spreads = site.b.vector_facts.borrow().spreads.clone();
+    if vd.count == 1 && (vd.first == 0 || vs2.first == 0) && site.vlenb() == CHUNK {
+        // It is likely a mask, which is kept in words.
+        (0..2).for_each(|word| site.store(vd.first, 8 * word, site.mask_word(vs2.first, word)));
+    } else {
+        (0..bytes / CHUNK).for_each(|chunk| site.put(vd.first, chunk, CHUNK, site.get(vs2.first, chunk, CHUNK)));
+    }
+    let copied = spreads.into_iter().filter(|spread| spread.register == vs2.first);
+    site.b.vector_facts.borrow_mut().spreads.extend(copied.map(|spread| Spread { register: vd.first, ..spread }));
+    Some(())
+}
