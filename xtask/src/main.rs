@@ -7,6 +7,7 @@ mod job;
 mod rig;
 mod suites;
 mod tally;
+mod vector_bench;
 
 use std::process::ExitCode;
 
@@ -19,6 +20,8 @@ use crate::tally::Tally;
 
 const USAGE: &str = "\
 Usage: cargo xtask suite [OPTIONS] NAME...   run suites; `quick` and `all` name several
+       cargo xtask vector-bench [--with PATH] [--only TEXT] [--cpu CPU] [--show N]
+                                             time every vector instruction beside QEMU
        cargo xtask static                    build a statically linked rvrun
 
 Options:
@@ -36,6 +39,7 @@ fn main() -> Result<ExitCode> {
     let mut parser = lexopt::Parser::from_env();
     match parser.next()? {
         Some(Value(command)) if command == "suite" => return run_suites(parser),
+        Some(Value(command)) if command == "vector-bench" => vector_bench::run(parser)?,
         Some(Value(command)) if command == "static" => println!("{}", build::statically_linked()?.display()),
         None | Some(Long("help") | Short('h')) => {
             println!("{USAGE}");
