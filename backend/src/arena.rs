@@ -1,0 +1,253 @@
+//! The executable memory that code is placed in, and the patching of jumps between its pieces.
+//!
+//! It is one private mapping, so that 32-bit jumps reach everywhere and a forked child has its own.
+//! Each place that guest code can be entered at has a [`Slot`]: a stub that calls the runtime, and
+//! a counter.
+
+use crate::code::{Relocation, Transfer};
+use crate::{Code, Tier, stubs};
+use dynasmrt::{DynasmApi, SimpleAssembler, dynasm};
+use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
+use rvrun_ir::Link;
+use std::io;
+use std::ops::Range;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+const MAX_SLOTS: usize = 1 << 20;
+const STUB_BYTES: usize = 10;
+/// Stubs are written many at a time: a store near code that has just run stalls the processor.
+const STUB_BATCH: usize = 400;
+const TIER_BYTES: usize = 64 << 20;
+/// Pages are made present this many bytes at a time, which is cheaper than a fault for each.
+const POPULATE_BYTES: usize = 64 << 10;
+
+const COUNTERS: usize = 0;
+/// The jump to `stubs::enter_slot`, which is out of a stub's reach.
+const THUNK: usize = COUNTERS + MAX_SLOTS * size_of::<i32>();
+const STUBS: usize = THUNK + 16;
+const TIERS: usize = (STUBS + (MAX_SLOTS + STUB_BATCH) * STUB_BYTES).next_multiple_of(POPULATE_BYTES);
+const SIZE: usize = TIERS + 2 * TIER_BYTES;
+
+const CACHE_LINE: usize = 64;
+const JUMP_BYTES: usize = 5;
+const JUMP_OPCODE: u8 = 0xe9;
+const FIVE_BYTE_NOP: [u8; JUMP_BYTES] = [0x0f, 0x1f, 0x44, 0, 0];
+
+/// The address of code that may be entered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct HostCode(pub(crate) usize);
+
+impl HostCode {
+    pub fn address(self) -> usize {
+        self.0
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Slot(pub(crate) u32);
+
+impl Slot {
+    /// Slots are numbered from zero in the order in which they were made.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A jump or call that can be pointed elsewhere while it runs.
+#[derive(Clone, Copy, Debug)]
+pub struct Site {
+    /// The offset of its end in the arena.
+    end: u32,
+    is_jump: bool,
+}
+
+/// A site of newly placed code, and where it should lead.
+#[derive(Clone, Copy, Debug)]
+pub struct LinkSite {
+    pub site: Site,
+    pub target: u64,
+    pub link: Link,
+    pub is_call: bool,
+}
+
+/// The part of the arena that one tier fills, from its start on.
+struct Area {
+    used: Range<usize>,
+    populated: usize,
+    /// The offset and the guest address of every access to guest memory, in order.
+    accesses: Vec<(u32, u64)>,
+}
+
+pub struct Arena {
+    mapping: MmapRaw,
+    slot_count: usize,
+    areas: [Area; 2],
+}
+
+impl Arena {
+    pub fn new() -> io::Result<Arena> {
+        let mapping = MmapRaw::from(MmapOptions::new().len(SIZE).no_reserve_swap().map_anon()?);
+        let everything = libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC;
+        // SAFETY: the range lies in the mapping, which stays readable and writable.
+        if unsafe { libc::mprotect(mapping.as_mut_ptr().add(THUNK).cast(), SIZE - THUNK, everything) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        Ok(Arena { mapping, slot_count: 0, areas: Arena::empty_areas() })
+    }
+
+    fn empty_areas() -> [Area; 2] {
+        [TIERS, TIERS + TIER_BYTES].map(|start| Area { used: start..start, populated: start, accesses: Vec::new() })
+    }
+
+    /// Forgets all code and slots.
+    ///
+    /// # Safety
+    /// No thread may be running that code, or return to it.
+    pub unsafe fn reset(&mut self) {
+        // SAFETY: nothing refers to the contents any more.
+        _ = unsafe { self.mapping.unchecked_advise(UncheckedAdvice::DontNeed) };
+        self.slot_count = 0;
+        self.areas = Arena::empty_areas();
+    }
+
+    /// The host addresses of all code.
+    pub fn addresses(&self) -> Range<usize> {
+        self.address(THUNK)..self.address(SIZE)
+    }
+
+    fn address(&self, offset: usize) -> usize {
+        self.mapping.as_ptr().addr() + offset
+    }
+
+    fn write(&mut self, offset: usize, bytes: &[u8]) {
+        assert!(offset + bytes.len() <= SIZE);
+        // SAFETY: the range lies in the mapping, and no reference points into it.
+        unsafe { self.mapping.as_mut_ptr().add(offset).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    }
+
+    /// Whether `code` can be placed, and a slot made for it and for each of its links.
+    pub fn has_room_for(&self, code: &Code, tier: Tier) -> bool {
+        let bytes = code.size() + CACHE_LINE + 2 * JUMP_BYTES * code.relocations.len();
+        self.areas[tier as usize].used.len() + bytes <= TIER_BYTES
+            && self.slot_count + code.relocations.len() + 2 < MAX_SLOTS
+    }
+
+    pub fn new_slot(&mut self) -> Option<Slot> {
+        let index = self.slot_count;
+        if index == MAX_SLOTS {
+            return None;
+        }
+        if index.is_multiple_of(STUB_BATCH) {
+            let mut assembler = SimpleAssembler::new();
+            let start = if index == 0 { THUNK } else { STUBS + index * STUB_BYTES };
+            if index == 0 {
+                dynasm!(assembler; .arch x64; mov rax, QWORD stubs::enter_slot as *const () as i64; jmp rax);
+                assembler.align(STUBS - THUNK, 0);
+            }
+            for index in index..index + STUB_BATCH {
+                let distance = THUNK as i32 - (STUBS + (index + 1) * STUB_BYTES) as i32;
+                dynasm!(assembler; .arch x64; mov edi, index as i32; jmp DWORD distance);
+            }
+            self.write(start, &assembler.ops);
+        }
+        self.slot_count += 1;
+        Some(Slot(index as u32))
+    }
+
+    pub fn stub(&self, slot: Slot) -> HostCode {
+        HostCode(self.address(STUBS + slot.index() * STUB_BYTES))
+    }
+
+    /// A head counts this down each time it is entered, and jumps to its stub once it is negative.
+    pub fn counter(&self, slot: Slot) -> &AtomicI32 {
+        // SAFETY: every slot has an aligned counter in the mapping. Translated code races on it, and may lose counts.
+        unsafe { AtomicI32::from_ptr(self.mapping.as_mut_ptr().add(COUNTERS).cast::<i32>().add(slot.index())) }
+    }
+
+    pub fn set_counter(&self, slot: Slot, count: i32) {
+        self.counter(slot).store(count, Ordering::Relaxed);
+    }
+
+    /// Places `code` for the guest address `base`. There must be room. Each site that this adds to
+    /// `links` must be patched before the code runs.
+    pub fn place(&mut self, code: &Code, tier: Tier, base: u64, own: Slot, links: &mut Vec<LinkSite>) -> HostCode {
+        assert!(self.has_room_for(code, tier));
+        // A baseline block follows the last without a gap, so that a jump to it becomes a no-op.
+        let start = self.areas[tier as usize].used.end.next_multiple_of(if tier == Tier::Baseline { 1 } else { 32 });
+        let mut end = start + code.size();
+        self.populate(tier, end);
+        self.write(start, &code.bytes);
+        for &(offset, relocation) in &code.relocations {
+            let hole = start + offset as usize;
+            let distance_to = |target: usize| (target as i32 - (hole + 4) as i32).to_le_bytes();
+            match relocation {
+                Relocation::Guest(offset) => self.write(hole, &base.wrapping_add_signed(offset).to_le_bytes()),
+                Relocation::Host(address) => self.write(hole, &address.to_le_bytes()),
+                Relocation::OwnStub => self.write(hole, &distance_to(STUBS + own.index() * STUB_BYTES)),
+                Relocation::OwnCounter => self.write(hole, &distance_to(COUNTERS + own.index() * size_of::<i32>())),
+                Relocation::Link { target, link, kind } => {
+                    let mut site = Site { end: hole as u32 + 4, is_jump: kind == Transfer::Jump };
+                    // Another core could fetch half of a patch that spans two lines, so go by a jump that does not.
+                    if spans_lines(hole - 1) {
+                        end = if spans_lines(end) { end.next_multiple_of(CACHE_LINE) } else { end };
+                        self.write(hole, &distance_to(end));
+                        end += JUMP_BYTES;
+                        site = Site { end: end as u32, is_jump: true };
+                    }
+                    links.push(LinkSite {
+                        site,
+                        target: base.wrapping_add_signed(target),
+                        link,
+                        is_call: kind == Transfer::Call,
+                    });
+                }
+            }
+        }
+        let area = &mut self.areas[tier as usize];
+        area.used.end = end;
+        let placed = |&(host, guest): &(u32, i32)| (start as u32 + host, base.wrapping_add_signed(guest.into()));
+        area.accesses.extend(code.accesses.iter().map(placed));
+        HostCode(self.address(start))
+    }
+
+    fn populate(&mut self, tier: Tier, end: usize) {
+        let area = &mut self.areas[tier as usize];
+        if end > area.populated {
+            let length = (end - area.populated).next_multiple_of(POPULATE_BYTES);
+            // Without it, the pages are faulted in one by one.
+            _ = self.mapping.advise_range(Advice::PopulateWrite, area.populated, length);
+            area.populated += length;
+        }
+    }
+
+    /// Points `site` at `target`, by one store within a cache line, which a running thread sees whole or not at all.
+    pub fn patch(&mut self, site: Site, target: HostCode) {
+        let start = site.end as usize - JUMP_BYTES;
+        let window = start.min((start / CACHE_LINE + 1) * CACHE_LINE - 8);
+        let distance = target.0.wrapping_sub(self.address(site.end as usize)) as i32;
+        let place = self.mapping.as_mut_ptr().wrapping_add(window);
+        // SAFETY: the window lies in the cache line of the site, which is in the mapping.
+        let mut bytes = unsafe { place.cast::<[u8; 8]>().read() };
+        let instruction = &mut bytes[start - window..][..JUMP_BYTES];
+        instruction[1..].copy_from_slice(&distance.to_le_bytes());
+        if site.is_jump && distance == 0 {
+            instruction.copy_from_slice(&FIVE_BYTE_NOP);
+        } else if site.is_jump {
+            instruction[0] = JUMP_OPCODE;
+        }
+        // SAFETY: as above. Assembly makes sure that the unaligned store is one instruction.
+        unsafe { std::arch::asm!("mov [{}], {}", in(reg) place, in(reg) u64::from_le_bytes(bytes), options(nostack)) };
+    }
+
+    /// The guest instruction whose access to guest memory lies at `host_pc`.
+    pub fn guest_pc(&self, host_pc: usize) -> Option<u64> {
+        let offset = host_pc.checked_sub(self.address(0))?;
+        let accesses = &self.areas.iter().find(|area| area.used.contains(&offset))?.accesses;
+        accesses.binary_search_by_key(&(offset as u32), |access| access.0).ok().map(|index| accesses[index].1)
+    }
+}
+
+/// Whether a jump that starts at `offset` spans two cache lines.
+fn spans_lines(offset: usize) -> bool {
+    offset % CACHE_LINE + JUMP_BYTES > CACHE_LINE
+}

@@ -1,0 +1,72 @@
+//! Turns Cranelift's output into `Code`.
+//!
+//! Cranelift has tail calls only in a convention with callee-saved registers, which every guest
+//! call and every exit would have to save and restore for nothing. So a jump out of a function is
+//! lowered as a call and a trap, and is rewritten here to drop the frame and jump.
+
+use crate::code::{Relocation, Transfer};
+use crate::{Code, CompileError};
+use cranelift_codegen::ir::ExternalName;
+use cranelift_codegen::{Context, FinalizedRelocTarget};
+use dynasmrt::{DynasmApi, SimpleAssembler, dynasm};
+use rvrun_ir::Link;
+
+/// What an external name stands for. Guest addresses are offsets from the base.
+#[derive(Clone, Copy)]
+pub enum Symbol {
+    Guest(i64),
+    Host(*const ()),
+    Call(i64),
+    Jump(i64, Link),
+    /// A jump to the host address in the second argument.
+    IndirectJump,
+}
+
+pub fn finish(context: &Context, symbols: &[Symbol], code: &mut Code) -> Result<(), CompileError> {
+    let buffer = &context.compiled_code().expect("the function has been compiled").buffer;
+    code.clear();
+    code.bytes.extend_from_slice(buffer.data());
+    let [call_and_trap, jump, indirect_jump] = exit_sequences();
+    for relocation in buffer.relocs() {
+        let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) = relocation.target else {
+            return Err(CompileError(format!("the host lacks an instruction for {:?}", relocation.target)));
+        };
+        let hole = relocation.offset;
+        let mut rewrite = |with: &[u8]| {
+            let bytes = &mut code.bytes[hole as usize - 1..][..call_and_trap.len()];
+            assert_eq!(bytes, call_and_trap, "nothing comes between an exit's call and its trap");
+            bytes[..with.len()].copy_from_slice(with);
+        };
+        code.relocations.push(match symbols[context.func.params.user_named_funcs()[name].index as usize] {
+            Symbol::Guest(offset) => (hole, Relocation::Guest(offset)),
+            Symbol::Host(function) => (hole, Relocation::Host(function.addr())),
+            Symbol::Call(target) => (hole, Relocation::Link { target, link: Link::Head, kind: Transfer::Call }),
+            Symbol::Jump(target, link) => {
+                rewrite(&jump);
+                (hole + 1, Relocation::Link { target, link, kind: Transfer::Jump })
+            }
+            Symbol::IndirectJump => {
+                rewrite(&indirect_jump);
+                continue;
+            }
+        });
+    }
+    // Every instruction has the location of the latest guest access, which holds even for a load
+    // that was merged into its user: no other access can lie between the two.
+    let locations = buffer.get_srclocs_sorted();
+    for trap in buffer.traps() {
+        let location = locations.get(locations.partition_point(|location| location.end <= trap.offset));
+        code.accesses.extend(location.map(|location| (trap.offset, super::memory::guest_offset(location.loc))));
+    }
+    code.accesses.sort_unstable();
+    Ok(())
+}
+
+/// What Cranelift emits for an exit, and what replaces it for a direct and for an indirect one.
+fn exit_sequences() -> [Vec<u8>; 3] {
+    let [mut call, mut jump, mut indirect] = [(); 3].map(|()| SimpleAssembler::new());
+    dynasm!(call; .arch x64; call DWORD 0; ud2);
+    dynasm!(jump; .arch x64; leave; jmp DWORD 0);
+    dynasm!(indirect; .arch x64; leave; jmp rsi);
+    [call.ops, jump.ops, indirect.ops]
+}

@@ -1,0 +1,276 @@
+//! Walks a function and builds Cranelift's IR for it. The ops themselves are in the sibling files.
+
+use super::finish::Symbol;
+use crate::stubs;
+use crate::thread::at;
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
+use cranelift_codegen::ir::{
+    self as clif, AbiParam, BlockArg, Endianness, ExtFuncData, ExternalName, GlobalValueData, InsertBuilder,
+    InstBuilder, MemFlagsData, Signature, UserExternalName, immediates, types,
+};
+use cranelift_codegen::isa::{CallConv, TargetIsa};
+use cranelift_entity::SecondaryMap;
+use rvrun_ir::{Block, Cfg, Edge, Effects, Form, Function, Inst, Op, Type, Value};
+use smallvec::SmallVec;
+
+/// The convention between pieces of translated code: no register is saved by the callee.
+pub const CONVENTION: CallConv = CallConv::Winch;
+
+pub struct Lowering<'a> {
+    pub function: &'a Function,
+    pub cursor: FuncCursor<'a>,
+    pub has_fma: bool,
+    values: SecondaryMap<Value, Option<clif::Value>>,
+    blocks: SecondaryMap<Block, Option<clif::Block>>,
+    symbols: Vec<Symbol>,
+    signatures: Vec<((CallConv, usize, bool), clif::SigRef)>,
+    /// A copy of `r15` that is valid here. Cranelift addresses memory only through a copy.
+    pub thread: Option<clif::Value>,
+    /// The offset of the guest instruction from the base.
+    pub guest_offset: i64,
+}
+
+/// Fills `target`, and returns what its external names stand for.
+pub fn lower(function: &Function, target: &mut clif::Function, isa: &dyn TargetIsa) -> Vec<Symbol> {
+    target.signature = signature(CONVENTION, 0, true);
+    let mut lowering = Lowering {
+        function,
+        cursor: FuncCursor::new(target),
+        has_fma: isa.has_native_fma(),
+        values: SecondaryMap::new(),
+        blocks: SecondaryMap::new(),
+        symbols: Vec::new(),
+        signatures: Vec::new(),
+        thread: None,
+        guest_offset: 0,
+    };
+    let cfg = Cfg::new(function);
+    for &block in cfg.order() {
+        let lowered = lowering.new_block(function[block].cold);
+        lowering.blocks[block] = Some(lowered);
+        for &param in &function[block].params {
+            let ty = clif_type(function.type_of(param).form());
+            lowering.values[param] = Some(lowering.cursor.func.dfg.append_block_param(lowered, ty));
+        }
+    }
+    let mut threads = SecondaryMap::<Block, Option<clif::Value>>::new();
+    for &block in cfg.order() {
+        // A block that has not been lowered has no copy, so each trip of a loop makes its own if it needs one.
+        let mut inherited = cfg.predecessors(block).iter().map(|&(source, _)| threads[source]);
+        lowering.thread = inherited.next().flatten().filter(|&first| inherited.all(|other| other == Some(first)));
+        lowering.block(block);
+        threads[block] = lowering.thread;
+    }
+    lowering.symbols
+}
+
+/// Takes integers, and may return one.
+fn signature(convention: CallConv, arguments: usize, returns: bool) -> Signature {
+    let mut signature = Signature::new(convention);
+    signature.params = vec![AbiParam::new(types::I64); arguments];
+    signature.returns = vec![AbiParam::new(types::I64); returns.into()];
+    signature
+}
+
+pub fn clif_type(form: Form) -> clif::Type {
+    match form {
+        Form::I32 => types::I32,
+        Form::None | Form::I64 => types::I64,
+        Form::F32 => types::F32,
+        Form::F64 => types::F64,
+        Form::Vec | Form::V8 => types::I8X16,
+        Form::V16 => types::I16X8,
+        Form::V32 => types::I32X4,
+        Form::V64 => types::I64X2,
+        Form::VF32 => types::F32X4,
+        Form::VF64 => types::F64X2,
+    }
+}
+
+/// For `env` and the thread's context, which are always mapped.
+pub const OWN_MEMORY: MemFlagsData = MemFlagsData::new().with_notrap();
+
+impl<'a> Lowering<'a> {
+    fn block(&mut self, block: Block) {
+        let function = self.function;
+        self.cursor.goto_bottom(self.lowered_block(block));
+        if block == function.entry() {
+            self.poll_on_entry();
+        }
+        for &value in &function[block].insts {
+            let inst = &function[value];
+            self.values[value] = match inst.op {
+                Op::InsnStart => {
+                    self.guest_offset = inst.imm;
+                    None
+                }
+                op if op.has(Effects::ENDS) => {
+                    self.end_block(inst, &function[block].edges);
+                    None
+                }
+                op if op.has(Effects::FAULTS) => self.access_guest(inst),
+                _ if let Some(access) = inst.env_access() => self.access_env(inst, access),
+                op if !op.is_computed() => self.call(inst),
+                _ => self.compute(inst).or_else(|| self.evaluate(inst)),
+            };
+        }
+    }
+
+    /// None leaves the op to the evaluator. Nothing may have been emitted then.
+    fn compute(&mut self, inst: &Inst) -> Option<clif::Value> {
+        match inst.op {
+            Op::Mov => Some(self.value(inst.arg(0))),
+            Op::Movcond => Some(self.select(inst)),
+            op if op.has(Effects::FLOAT) || matches!(op, Op::FNeg | Op::FAbs | Op::Copysign) => self.float(inst),
+            _ if inst.form.ty() == Type::Vec => self.vector(inst),
+            _ => self.integer(inst),
+        }
+    }
+
+    /// Calls the evaluator on `inst`, without disturbing any register.
+    pub fn evaluate(&mut self, inst: &Inst) -> Option<clif::Value> {
+        let thread = self.thread();
+        for (&arg, place) in inst.args().iter().zip((at::OPERANDS..).step_by(16)) {
+            let arg = self.value(arg);
+            self.ins().store(OWN_MEMORY, arg, thread, place);
+        }
+        let description = self.int(stubs::describe(inst));
+        self.call_symbol(Symbol::Host(stubs::evaluate as *const ()), CallConv::PreserveAll, &[description], false);
+        let ty = clif_type(inst.result_type()?.form());
+        Some(self.ins().load(ty, OWN_MEMORY, thread, at::OPERANDS))
+    }
+
+    /// The result of `inst`, of type `ty`: from the evaluator if `rare` holds, and otherwise from `usual`.
+    pub fn evaluate_if(
+        &mut self,
+        rare: clif::Value,
+        inst: &Inst,
+        ty: clif::Type,
+        usual: impl FnOnce(&mut Self) -> clif::Value,
+    ) -> clif::Value {
+        let done = self.sibling_block();
+        self.leave_if(rare, |this| {
+            let result = this.evaluate(inst).expect("the op has a result");
+            let result = this.cast(result, ty);
+            this.ins().jump(done, &[result.into()]);
+        });
+        let thread = self.thread;
+        let result = usual(self);
+        self.ins().jump(done, &[result.into()]);
+        self.cursor.goto_bottom(done);
+        self.thread = thread;
+        self.cursor.func.dfg.append_block_param(done, ty)
+    }
+
+    pub fn ins(&mut self) -> InsertBuilder<'_, &mut FuncCursor<'a>> {
+        self.cursor.ins()
+    }
+
+    pub fn int(&mut self, value: i64) -> clif::Value {
+        self.ins().iconst(types::I64, value)
+    }
+
+    pub fn thread(&mut self) -> clif::Value {
+        let thread = self.thread.unwrap_or_else(|| self.ins().get_pinned_reg(types::I64));
+        self.thread = Some(thread);
+        thread
+    }
+
+    /// Constants and addresses are made afresh at each use, so that they hold no register in between.
+    pub fn value(&mut self, value: Value) -> clif::Value {
+        let inst = &self.function[value];
+        match (self.function.constant(value), inst.form) {
+            (Some(bits), Form::F32) => self.ins().f32const(immediates::Ieee32::with_bits(bits as u32)),
+            (Some(bits), Form::F64) => self.ins().f64const(immediates::Ieee64::with_bits(bits as u64)),
+            (Some(bits), Form::Vec) => self.vector_constant(types::I8X16, bits),
+            (Some(bits), form) => self.ins().iconst(clif_type(form), bits as i64),
+            _ if inst.op == Op::Addr => self.symbol_value(Symbol::Guest(inst.imm)),
+            _ => self.values[value].expect("a definition dominates its uses"),
+        }
+    }
+
+    pub fn vector_constant(&mut self, ty: clif::Type, bits: u128) -> clif::Value {
+        let constant = self.cursor.func.dfg.constants.insert(bits.to_le_bytes().as_slice().into());
+        self.ins().vconst(ty, constant)
+    }
+
+    /// `value` with the lanes of `form`. A vector keeps the lanes of the op that made it until it is used.
+    pub fn operand(&mut self, value: Value, form: Form) -> clif::Value {
+        if let (Some(bits), Type::Vec) = (self.function.constant(value), form.ty()) {
+            return self.vector_constant(clif_type(form), bits);
+        }
+        let lowered = self.value(value);
+        self.cast(lowered, clif_type(form))
+    }
+
+    /// The first `N` operands of `inst`, which have the type of its form.
+    pub fn operands<const N: usize>(&mut self, inst: &Inst) -> [clif::Value; N] {
+        std::array::from_fn(|index| self.operand(inst.arg(index), inst.form))
+    }
+
+    pub fn cast(&mut self, value: clif::Value, ty: clif::Type) -> clif::Value {
+        if self.cursor.func.dfg.value_type(value) == ty {
+            return value;
+        }
+        self.ins().bitcast(ty, MemFlagsData::new().with_endianness(Endianness::Little), value)
+    }
+
+    pub fn new_block(&mut self, cold: bool) -> clif::Block {
+        let block = self.cursor.func.dfg.make_block();
+        self.cursor.func.layout.append_block(block);
+        if cold {
+            self.cursor.func.layout.set_cold(block);
+        }
+        block
+    }
+
+    /// A block that runs as often as the current one.
+    pub fn sibling_block(&mut self) -> clif::Block {
+        let cold = self.cursor.current_block().is_some_and(|block| self.cursor.func.layout.is_cold(block));
+        self.new_block(cold)
+    }
+
+    fn lowered_block(&self, block: Block) -> clif::Block {
+        self.blocks[block].expect("the block is reachable")
+    }
+
+    pub fn edge(&mut self, edge: &Edge) -> (clif::Block, SmallVec<[BlockArg; 8]>) {
+        let args = edge.args.iter().map(|&arg| self.operand(arg, self.function.type_of(arg).form()).into()).collect();
+        (self.lowered_block(edge.target), args)
+    }
+
+    fn name(&mut self, symbol: Symbol) -> ExternalName {
+        self.symbols.push(symbol);
+        let name = UserExternalName::new(0, self.symbols.len() as u32 - 1);
+        ExternalName::user(self.cursor.func.declare_imported_user_function(name))
+    }
+
+    pub fn symbol_value(&mut self, symbol: Symbol) -> clif::Value {
+        let name = self.name(symbol);
+        let data = GlobalValueData::Symbol { name, offset: 0.into(), colocated: false, tls: false };
+        let global = self.cursor.func.create_global_value(data);
+        self.ins().symbol_value(types::I64, global)
+    }
+
+    pub fn signature(&mut self, convention: CallConv, arguments: usize, returns: bool) -> clif::SigRef {
+        let key = (convention, arguments, returns);
+        self.signatures.iter().find(|known| known.0 == key).map(|known| known.1).unwrap_or_else(|| {
+            let imported = self.cursor.func.import_signature(signature(convention, arguments, returns));
+            self.signatures.push((key, imported));
+            imported
+        })
+    }
+
+    pub fn call_symbol(
+        &mut self,
+        symbol: Symbol,
+        convention: CallConv,
+        args: &[clif::Value],
+        returns: bool,
+    ) -> clif::Inst {
+        let colocated = !matches!(symbol, Symbol::Host(_));
+        let (name, signature) = (self.name(symbol), self.signature(convention, args.len(), returns));
+        let callee = self.cursor.func.import_function(ExtFuncData { name, signature, colocated, patchable: false });
+        self.ins().call(callee, args)
+    }
+}

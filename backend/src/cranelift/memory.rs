@@ -1,0 +1,104 @@
+//! Loads and stores, of `env` and of guest memory, and atomic ops.
+
+use super::lowering::{Lowering, OWN_MEMORY, clif_type};
+use crate::thread::at;
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData, SourceLoc, types};
+use rvrun_ir::{Effects, EnvAccess, Inst, MemOp, Op, Type, Value};
+
+/// An access that may trap is neither removed nor moved, and is listed with its location.
+const GUEST_MEMORY: MemFlagsData = MemFlagsData::new();
+
+/// Offsets are even, so none is the location of all ones, which means "none".
+pub fn guest_offset(location: SourceLoc) -> i32 {
+    location.bits() as i32
+}
+
+fn int_type(size: MemOp) -> clif::Type {
+    clif::Type::int_with_byte_size(size.bytes() as u16).expect("the size is a power of two")
+}
+
+impl Lowering<'_> {
+    pub fn access_env(&mut self, inst: &Inst, access: EnvAccess) -> Option<clif::Value> {
+        let (thread, place) = (self.thread(), at::env(access.offset));
+        if inst.op.has(Effects::LOADS_ENV) {
+            return Some(self.load(access.ty, access.size, OWN_MEMORY, thread, place));
+        }
+        self.store(inst.arg(0), access.size, OWN_MEMORY, thread, place);
+        None
+    }
+
+    pub fn access_guest(&mut self, inst: &Inst) -> Option<clif::Value> {
+        self.cursor.set_srcloc(SourceLoc::new(self.guest_offset as u32));
+        let (size, offset) = (inst.mem_op(), inst.imm as i32);
+        let base = self.value(inst.arg(usize::from(inst.op == Op::GuestSt)));
+        let old = match inst.op {
+            Op::GuestLd => return Some(self.load(inst.form.ty(), size, GUEST_MEMORY, base, offset)),
+            Op::GuestSt => {
+                self.store(inst.arg(0), size, GUEST_MEMORY, base, offset);
+                return None;
+            }
+            Op::Cmpxchg => {
+                let [expected, new] = [1, 2].map(|index| self.narrowed(inst.arg(index), size));
+                self.ins().atomic_cas(GUEST_MEMORY, base, expected, new)
+            }
+            op => {
+                let operand = self.narrowed(inst.arg(1), size);
+                let kind = if op == Op::Xchg { AtomicRmwOp::Xchg } else { AtomicRmwOp::Add };
+                self.ins().atomic_rmw(int_type(size), GUEST_MEMORY, kind, base, operand)
+            }
+        };
+        Some(self.widen(old, size))
+    }
+
+    /// The low bytes of an `i64`.
+    pub fn narrowed(&mut self, value: Value, size: MemOp) -> clif::Value {
+        let ty = int_type(size);
+        if let Some(bits) = self.function.constant(value) {
+            return self.ins().iconst(ty, (bits as u64 & u64::MAX >> (64 - ty.bits())) as i64);
+        }
+        let value = self.value(value);
+        if ty == types::I64 { value } else { self.ins().ireduce(ty, value) }
+    }
+
+    /// Extends an integer of `size` to an `i64`.
+    pub fn widen(&mut self, value: clif::Value, size: MemOp) -> clif::Value {
+        match size {
+            MemOp::U64 => value,
+            _ if size.is_signed() => self.ins().sextend(types::I64, value),
+            _ => self.ins().uextend(types::I64, value),
+        }
+    }
+
+    fn load(&mut self, ty: Type, size: MemOp, flags: MemFlagsData, base: clif::Value, offset: i32) -> clif::Value {
+        match (ty, size) {
+            _ if size.bytes() == ty.bytes() => self.ins().load(clif_type(ty.form()), flags, base, offset),
+            (Type::Vec, MemOp::U64 | MemOp::U32) => {
+                let low = self.ins().load(int_type(size), flags, base, offset);
+                self.ins().scalar_to_vector(if size == MemOp::U64 { types::I64X2 } else { types::I32X4 }, low)
+            }
+            (Type::Vec, _) => {
+                let low = self.load(Type::I64, size, flags, base, offset);
+                self.ins().scalar_to_vector(types::I64X2, low)
+            }
+            (_, MemOp::U8) => self.ins().uload8(types::I64, flags, base, offset),
+            (_, MemOp::S8) => self.ins().sload8(types::I64, flags, base, offset),
+            (_, MemOp::U16) => self.ins().uload16(types::I64, flags, base, offset),
+            (_, MemOp::S16) => self.ins().sload16(types::I64, flags, base, offset),
+            (_, MemOp::U32) => self.ins().uload32(flags, base, offset),
+            _ => self.ins().sload32(flags, base, offset),
+        }
+    }
+
+    fn store(&mut self, value: Value, size: MemOp, flags: MemFlagsData, base: clif::Value, offset: i32) {
+        let stored = match self.function.type_of(value) {
+            ty if size.bytes() == ty.bytes() => self.value(value),
+            Type::Vec => {
+                let lanes = self.operand(value, rvrun_ir::Form::lanes(size.bytes() * 8));
+                self.ins().extractlane(lanes, 0)
+            }
+            _ => self.narrowed(value, size),
+        };
+        self.ins().store(flags, stored, base, offset);
+    }
+}

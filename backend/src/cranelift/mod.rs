@@ -1,0 +1,57 @@
+//! Compiles optimized IR through Cranelift.
+//!
+//! Cranelift selects instructions and allocates registers. Its own optimizer is off: it compiles a
+//! third slower, moves floating-point ops, and applies its own alias rules to guest memory.
+
+mod control;
+mod finish;
+mod float;
+mod integer;
+mod lowering;
+mod memory;
+mod vector;
+
+use crate::{Code, CompileError};
+use cranelift_codegen::Context;
+use cranelift_codegen::control::ControlPlane;
+use cranelift_codegen::isa::OwnedTargetIsa;
+use cranelift_codegen::settings::{self, Configurable};
+use rvrun_ir::Function;
+
+pub struct Cranelift {
+    isa: OwnedTargetIsa,
+    context: Context,
+}
+
+fn failed(error: impl std::fmt::Debug) -> CompileError {
+    CompileError(format!("{error:?}"))
+}
+
+impl Cranelift {
+    pub fn new() -> Result<Cranelift, CompileError> {
+        let mut flags = settings::builder();
+        for (name, value) in [
+            ("opt_level", "none"),
+            ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+            ("enable_pinned_reg", "true"),
+            ("preserve_frame_pointers", "true"),
+            ("unwind_info", "false"),
+        ] {
+            flags.set(name, value).map_err(failed)?;
+        }
+        let isa = cranelift_native::builder().map_err(failed)?.finish(settings::Flags::new(flags)).map_err(failed)?;
+        Ok(Cranelift { isa, context: Context::new() })
+    }
+
+    pub(crate) fn isa(&self) -> OwnedTargetIsa {
+        self.isa.clone()
+    }
+
+    /// Compiles `function` into `code`, which polls when it is entered.
+    pub fn compile(&mut self, function: &Function, code: &mut Code) -> Result<(), CompileError> {
+        self.context.clear();
+        let symbols = lowering::lower(function, &mut self.context.func, &*self.isa);
+        self.context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|error| failed(error.inner))?;
+        finish::finish(&self.context, &symbols, code)
+    }
+}
