@@ -23,8 +23,9 @@ impl JumpCache {
         self.0[pc as usize / 2 % JUMP_CACHE_ENTRIES] = [pc, code.0 as u64];
     }
 
-    pub fn clear(&mut self) {
-        self.0.fill([0, 0]);
+    /// Empties the entry that `pc` belongs in.
+    pub fn remove(&mut self, pc: u64) {
+        self.0[pc as usize / 2 % JUMP_CACHE_ENTRIES] = [0; 2];
         self.reject_zero();
     }
 

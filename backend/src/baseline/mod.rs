@@ -4,6 +4,8 @@
 //! fold into operands, and a host register remembers which guest register it mirrors. The common
 //! scalar ops are inline, and the evaluator computes the rest. Nothing is allocated for an op.
 
+#![expect(clippy::useless_conversion, reason = "dynasm converts every register number")]
+
 #[macro_use]
 mod assembler;
 

@@ -29,6 +29,8 @@ mod task;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
+use crate::lock;
+
 pub use error::Error;
 pub use exec::HANDOVER_OPTION;
 pub use start::run;
@@ -51,8 +53,3 @@ pub struct Launch {
 
 /// What a system call, or a step of one, gives.
 type Result<T = u64> = std::result::Result<T, syscalls::Errno>;
-
-/// Locks a mutex. A panic ends the process, so nobody sees what a poisoned one holds.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -1,0 +1,8 @@
+//! The passes, one a file. Each opens with why it is right.
+
+pub mod const_fold;
+pub mod copy_prop;
+pub mod dead_store;
+pub mod liveness;
+pub mod mem_copy;
+pub mod write_back;

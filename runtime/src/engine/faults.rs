@@ -1,0 +1,58 @@
+//! Turns a host fault in an access to guest memory into a stop of the guest.
+
+use super::Stop;
+use rvrun_frontend::table::{decode, length_of};
+use rvrun_frontend::{Cpu, memory};
+use std::cell::Cell;
+use std::ops::Range;
+
+thread_local! {
+    /// The host addresses of the translated code that this thread runs.
+    static ARENA: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
+    /// The signal, the code and the address of this thread's last fault.
+    static LAST: Cell<(i32, i32, u64)> = const { Cell::new((0, 0, 0)) };
+}
+
+pub fn watch(arena: Range<usize>) {
+    ARENA.set((arena.start, arena.end));
+}
+
+/// Call this first in the handler of SIGSEGV and SIGBUS. It returns whether the signal was a fault
+/// in an access to guest memory. If so, `context` has been mended and the handler must just return.
+///
+/// # Safety
+/// The arguments must be the handler's own.
+pub unsafe fn recover_fault(info: &libc::siginfo_t, context: &mut libc::ucontext_t) -> bool {
+    // Other codes mean that a process sent the signal.
+    if info.si_code <= 0 {
+        return false;
+    }
+    let registers = &mut context.uc_mcontext.gregs;
+    let (host_pc, (start, end)) = (registers[libc::REG_RIP as usize] as usize, ARENA.get());
+    let resume = if (start..end).contains(&host_pc) {
+        registers[libc::REG_RDI as usize] = host_pc as i64;
+        rvrun_backend::fault_exit()
+    } else if let Some(resume) = memory::resume_after_fault(host_pc) {
+        resume
+    } else {
+        return false;
+    };
+    registers[libc::REG_RIP as usize] = resume as i64;
+    // SAFETY: the kernel fills in the address for both signals.
+    LAST.set((info.si_signo, info.si_code, unsafe { info.si_addr() }.addr() as u64));
+    true
+}
+
+/// The stop for the fault that the instruction at `Header::pc` has just had.
+pub fn last(cpu: &Cpu) -> Stop {
+    let (signal, code, address) = LAST.get();
+    // The host gives no address for one that it calls non-canonical.
+    let address = if code == libc::SI_KERNEL { accessed_address(cpu).unwrap_or(address) } else { address };
+    Stop::MemoryFault { signal, code, address }
+}
+
+fn accessed_address(cpu: &Cpu) -> Option<u64> {
+    let low = u32::from(memory::load::<u16>(cpu.header.pc).ok()?);
+    let insn = decode(if length_of(low) == 2 { low } else { memory::load(cpu.header.pc).ok()? })?;
+    Some(cpu.x[usize::from(insn.rs1)].wrapping_add_signed(insn.imm))
+}

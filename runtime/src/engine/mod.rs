@@ -1,0 +1,210 @@
+//! Translates guest code and runs it, in two tiers.
+//!
+//! A block gets baseline code when it is first reached. Function entries, loop heads and targets
+//! of indirect jumps count their runs; when one is hot, a background thread optimizes the region
+//! that it starts, and every jump to it is patched. The engine knows nothing of system calls.
+//!
+//! One lock guards all translations. Translated code takes it only to reach new code.
+
+mod code_map;
+mod faults;
+mod hart;
+mod harts;
+mod interpreter;
+mod optimizer;
+mod resolve;
+mod translations;
+mod worker;
+
+pub use faults::recover_fault;
+pub use hart::{Flow, Hart, Stop};
+pub use harts::Interrupter;
+pub use worker::Paused;
+
+use crate::debug::{Diagnostics, Observer};
+use crate::lock;
+use code_map::CodeMap;
+use harts::Harts;
+use rvrun_backend::{Arena, Baseline, Code, CompileError, Tier};
+use rvrun_frontend::Isa;
+use rvrun_ir::Function;
+use rvrun_opt::{Faults, PassSet};
+use std::io;
+use std::ops::Range;
+use std::os::fd::BorrowedFd;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use translations::{Translations, UnitId};
+
+/// How guest code is run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Strategy {
+    /// The baseline first, and the optimizer for what is hot.
+    #[default]
+    Tiered,
+    /// The IR's evaluator.
+    Interpreter,
+    Baseline,
+    /// Everything is optimized before it first runs.
+    Jit,
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub isa: Isa,
+    pub strategy: Strategy,
+    pub passes: PassSet,
+    /// How often a head runs before it is optimized.
+    pub hot_count: i32,
+    pub diagnostics: Diagnostics,
+}
+
+impl Default for Config {
+    fn default() -> Config {
+        Config {
+            isa: Isa::default(),
+            strategy: Strategy::default(),
+            passes: PassSet::ALL,
+            hot_count: 8000,
+            diagnostics: Diagnostics::default(),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot map memory for translated code: {0}")]
+    Arena(io::Error),
+    #[error("cannot write the log: {0}")]
+    Log(io::Error),
+    #[error(transparent)]
+    Compile(#[from] CompileError),
+}
+
+/// The translations of one process, which all its threads share.
+pub struct Engine {
+    config: Config,
+    observer: Observer,
+    state: Mutex<State>,
+    /// The host addresses of translated code.
+    arena: Range<usize>,
+    harts: Harts,
+    /// Wakes the worker.
+    work: Condvar,
+    /// Held from `pause` until its guard drops.
+    pausing: Mutex<()>,
+}
+
+/// What the engine's lock guards.
+struct State {
+    code_map: CodeMap,
+    translations: Translations,
+    faults: Faults,
+    /// The arena is full, and is emptied as soon as every thread is out of it.
+    is_draining: bool,
+    worker: worker::Worker,
+    /// The optimizer, while it is not in use.
+    optimizer: Option<Box<optimizer::Optimizer>>,
+    /// Scratch space for the baseline.
+    baseline: Baseline,
+    function: Function,
+    code: Code,
+}
+
+impl Engine {
+    pub fn new(config: Config) -> Result<Arc<Engine>, Error> {
+        let arena = Arena::new().map_err(Error::Arena)?;
+        let addresses = arena.addresses();
+        let state = State {
+            code_map: CodeMap::default(),
+            translations: Translations::new(arena),
+            faults: Faults::Fatal,
+            is_draining: false,
+            worker: worker::Worker::new(),
+            optimizer: None,
+            baseline: Baseline::default(),
+            function: Function::default(),
+            code: Code::default(),
+        };
+        Ok(Arc::new(Engine {
+            observer: Observer::new(&config.diagnostics).map_err(Error::Log)?,
+            config,
+            state: Mutex::new(state),
+            arena: addresses,
+            harts: Harts::default(),
+            work: Condvar::new(),
+            pausing: Mutex::new(()),
+        }))
+    }
+
+    pub fn isa(&self) -> &Isa {
+        &self.config.isa
+    }
+
+    /// Lets the guest execute the pages of `range`, which the host must be able to read.
+    /// They are `mutable` if their bytes can change while they stay mapped.
+    pub fn map_code(&self, range: Range<u64>, mutable: bool) {
+        let mut state = lock(&self.state);
+        let stale = state.code_map.map(range, mutable);
+        self.discard(state, stale);
+    }
+
+    /// Forbids the guest to execute the pages of `range`, and drops their translations.
+    pub fn unmap_code(&self, range: Range<u64>) {
+        let mut state = lock(&self.state);
+        let stale = state.code_map.unmap(range);
+        self.discard(state, stale);
+    }
+
+    /// Makes every thread run the guest's code as it is in memory now.
+    pub fn flush_icache(&self) {
+        let mut state = lock(&self.state);
+        let stale = state.code_map.find_changes();
+        self.discard(state, stale);
+    }
+
+    /// From now on, a `Stop::MemoryFault` comes with exact registers.
+    pub fn require_precise_faults(&self) {
+        let mut state = lock(&self.state);
+        if std::mem::replace(&mut state.faults, Faults::Precise) != Faults::Precise {
+            let stale = state.translations.units_of(Tier::Optimized).collect();
+            self.discard(state, stale);
+        }
+    }
+
+    /// Says which file `range` maps, from `offset` on, so that traces can name its functions.
+    pub fn note_mapped_file(&self, range: Range<u64>, file: BorrowedFd, offset: u64) {
+        self.observer.note_mapped_file(range, file, offset);
+    }
+
+    /// Prints the statistics, if they were asked for.
+    pub fn finish(&self) {
+        self.observer.finish();
+    }
+
+    /// Drops `stale` and waits until no thread runs it. The caller must not be in translated code.
+    fn discard(&self, mut state: MutexGuard<State>, stale: Vec<UnitId>) {
+        if state.translations.discard(&stale) {
+            let epoch = self.harts.start_epoch();
+            drop(state);
+            self.harts.wait_for(epoch);
+        }
+    }
+
+    /// Empties a full arena. The caller must not be in translated code.
+    fn make_room(&self) {
+        let mut state = lock(&self.state);
+        if !state.translations.is_full() || std::mem::replace(&mut state.is_draining, true) {
+            drop(state);
+            return std::thread::yield_now();
+        }
+        let epoch = self.harts.start_epoch();
+        drop(state);
+        self.harts.wait_for(epoch);
+        let mut state = lock(&self.state);
+        state.worker.forget_requests();
+        state.code_map.forget_pages();
+        // SAFETY: every thread has left translated code, and is given none while the arena drains.
+        unsafe { state.translations.reset() };
+        state.is_draining = false;
+    }
+}
