@@ -19,6 +19,7 @@ impl Lowering<'_> {
             Op::FMin | Op::FMax => self.extreme(inst),
             Op::FSetcond => self.compare_floats(inst),
             Op::ToInt if !matches!(inst.rounding(), Rounding::NearestAway | Rounding::Odd) => self.round_to_int(inst),
+            Op::FCmp | Op::FExt | Op::FNarrow | Op::ToInts | Op::FromInts => self.vector_float(inst)?,
             Op::RdMode => {
                 let thread = self.thread();
                 self.ins().uload8(types::I64, OWN_MEMORY, thread, at::FLOAT_MODE)
@@ -30,7 +31,7 @@ impl Lowering<'_> {
         })
     }
 
-    fn evaluate_if_nan(
+    pub fn evaluate_if_nan(
         &mut self,
         inst: &Inst,
         [a, b]: [clif::Value; 2],

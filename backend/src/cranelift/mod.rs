@@ -10,6 +10,8 @@ mod integer;
 mod lowering;
 mod memory;
 mod vector;
+mod vector_float;
+mod vector_shuffle;
 
 use crate::{Code, CompileError};
 use cranelift_codegen::Context;

@@ -2,7 +2,7 @@
 
 use super::integer::int_cc;
 use super::lowering::{Lowering, clif_type};
-use cranelift_codegen::ir::{self as clif, InstBuilder};
+use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use rvrun_ir::{Form, Inst, MemOp, Op};
 
 impl Lowering<'_> {
@@ -11,14 +11,18 @@ impl Lowering<'_> {
         Some(match inst.op {
             Op::Mul if inst.form == Form::V8 => self.multiply_bytes(inst),
             Op::Cmp => self.binary(inst, |this, a, b| this.ins().icmp(int_cc(inst.cond()), a, b)),
-            Op::Bitsel => {
-                let [mask, ones, zeros] = self.operands(inst);
-                self.ins().bitselect(mask, ones, zeros)
+            Op::SsAdd => self.binary(inst, |this, a, b| this.ins().sadd_sat(a, b)),
+            Op::UsAdd => self.binary(inst, |this, a, b| this.ins().uadd_sat(a, b)),
+            Op::SsSub => self.binary(inst, |this, a, b| this.ins().ssub_sat(a, b)),
+            Op::UsSub => self.binary(inst, |this, a, b| this.ins().usub_sat(a, b)),
+            Op::Avg => self.binary(inst, |this, a, b| this.ins().avg_round(a, b)),
+            Op::MulRound if self.has_pmulhrsw => self.binary(inst, |this, a, b| this.ins().x86_pmulhrsw(a, b)),
+            Op::SignBits => {
+                let bits = self.unary(inst, |this, a| this.ins().vhigh_bits(types::I32, a));
+                self.widen(bits, MemOp::U32)
             }
-            Op::Dup => {
-                let element = self.narrowed(inst.arg(0), lane);
-                self.ins().splat(clif_type(inst.form), element)
-            }
+            Op::Bitsel => self.select_bits(inst),
+            Op::Dup => self.splat(inst),
             Op::GetLane => {
                 let element = self.unary(inst, |this, a| this.ins().extractlane(a, inst.imm as u8));
                 self.widen(element, lane)
@@ -35,7 +39,7 @@ impl Lowering<'_> {
                     _ => self.ins().sshr(a, count),
                 }
             }
-            _ => return self.scalar_or_lanes(inst),
+            _ => return self.scalar_or_lanes(inst).or_else(|| self.rearrange(inst)),
         })
     }
 

@@ -1,0 +1,106 @@
+//! Ops that move bytes between lanes, or change the width of lanes.
+
+use super::lowering::{Lowering, clif_type};
+use cranelift_codegen::ir::{self as clif, InstBuilder, types};
+use rvrun_ir::{Form, Inst, Op, Value};
+
+/// For each byte of a vector, its place in two others. Any greater place stands for zero.
+pub type Pattern = [u8; 16];
+
+pub fn pattern(place: impl Fn(u8) -> u8) -> Pattern {
+    std::array::from_fn(|byte| place(byte as u8))
+}
+
+impl Lowering<'_> {
+    pub fn rearrange(&mut self, inst: &Inst) -> Option<clif::Value> {
+        let bits = inst.form.lane_bits();
+        Some(match inst.op {
+            Op::Shuffle => self.shuffle(inst),
+            Op::ExtLowS | Op::ExtLowU | Op::ExtHighS | Op::ExtHighU => {
+                let narrow = self.operand(inst.arg(0), Form::lanes(bits / 2));
+                match inst.op {
+                    Op::ExtLowS => self.ins().swiden_low(narrow),
+                    Op::ExtLowU => self.ins().uwiden_low(narrow),
+                    Op::ExtHighS => self.ins().swiden_high(narrow),
+                    _ => self.ins().uwiden_high(narrow),
+                }
+            }
+            Op::Pack => {
+                let size = bits as u8 / 8;
+                self.shuffle_by(inst.arg(0), inst.arg(1), pattern(|byte| byte / size * 2 * size + byte % size))
+            }
+            Op::PackS | Op::PackU => {
+                let [low, high] = [0, 1].map(|index| self.operand(inst.arg(index), Form::lanes(2 * bits)));
+                if inst.op == Op::PackS { self.ins().snarrow(low, high) } else { self.ins().unarrow(low, high) }
+            }
+            _ => return None,
+        })
+    }
+
+    fn shuffle(&mut self, inst: &Inst) -> clif::Value {
+        if let Some(places) = self.function.constant(inst.arg(2)) {
+            return self.shuffle_by(inst.arg(0), inst.arg(1), places.to_le_bytes());
+        }
+        let [first, second, places] = self.operands(inst);
+        let from_first = self.ins().swizzle(first, places);
+        if self.function.constant(inst.arg(1)) == Some(0) {
+            return from_first;
+        }
+        let sixteens = self.vector_constant(types::I8X16, u128::from_le_bytes([16; 16]));
+        let places = self.ins().isub(places, sixteens);
+        let from_second = self.ins().swizzle(second, places);
+        self.ins().bor(from_first, from_second)
+    }
+
+    fn shuffle_by(&mut self, first: Value, second: Value, places: Pattern) -> clif::Value {
+        let a = self.operand(first, Form::V8);
+        if first != second {
+            let b = self.operand(second, Form::V8);
+            return self.shuffle_bytes(a, b, places);
+        }
+        self.shuffle_bytes(a, a, places.map(|place| if place < 32 { place % 16 } else { place }))
+    }
+
+    pub fn shuffle_bytes(&mut self, a: clif::Value, b: clif::Value, places: Pattern) -> clif::Value {
+        let (a, b) = (self.cast(a, types::I8X16), self.cast(b, types::I8X16));
+        let immediate = self.cursor.func.dfg.immediates.push(places.map(|place| place % 32).as_slice().into());
+        let shuffled = self.ins().shuffle(a, b, immediate);
+        if places.iter().all(|&place| place < 32) {
+            return shuffled;
+        }
+        let kept = u128::from_le_bytes(places.map(|place| if place < 32 { 0xff } else { 0 }));
+        let kept = self.vector_constant(types::I8X16, kept);
+        self.ins().band(shuffled, kept)
+    }
+
+    /// A constant mask of whole 16-bit lanes needs no register: the host blends by an immediate.
+    pub fn select_bits(&mut self, inst: &Inst) -> clif::Value {
+        if let Some(mask) = self.function.constant(inst.arg(0)).map(u128::to_le_bytes)
+            && mask.chunks(2).all(|lane| lane == [0, 0] || lane == [0xff, 0xff])
+        {
+            let [ones, zeros] = [1, 2].map(|index| self.operand(inst.arg(index), Form::V8));
+            return self.shuffle_bytes(ones, zeros, pattern(|byte| byte + (!mask[usize::from(byte)] & 16)));
+        }
+        // In the lanes of the comparison that made the mask, Cranelift sees that it can blend.
+        let form = match self.function[inst.arg(0)] {
+            Inst { op: Op::Cmp, form, .. } => form,
+            _ => Form::V8,
+        };
+        let [mask, ones, zeros] = [0, 1, 2].map(|index| self.operand(inst.arg(index), form));
+        self.ins().bitselect(mask, ones, zeros)
+    }
+
+    /// Copies a scalar into each lane. A floating-point number need not leave its register for that.
+    pub fn splat(&mut self, inst: &Inst) -> clif::Value {
+        let source = match self.function[inst.arg(0)] {
+            extended @ Inst { op: Op::Extu, .. } => self.function[extended.arg(0)],
+            other => other,
+        };
+        let (element, form) = match (source.op, source.form, inst.form) {
+            (Op::Bitcast, Form::I32, Form::V32) => (self.value(source.arg(0)), Form::VF32),
+            (Op::Bitcast, Form::I64, Form::V64) => (self.value(source.arg(0)), Form::VF64),
+            (.., form) => (self.narrowed(inst.arg(0), rvrun_ir::MemOp::unsigned(form.lane_bits() / 8)), form),
+        };
+        self.ins().splat(clif_type(form), element)
+    }
+}
