@@ -1,7 +1,7 @@
 //! The shape of a function's control flow: order, predecessors and dominators.
 
 use crate::{Block, Function};
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 use smallvec::SmallVec;
 
 const UNREACHED: u32 = u32::MAX;
@@ -61,6 +61,21 @@ impl Cfg {
 
     pub fn is_back_edge(&self, from: Block, to: Block) -> bool {
         self.position(to) <= self.position(from)
+    }
+
+    /// The blocks that run rarely: those marked cold that a conditional branch chooses, and all
+    /// that only they lead to.
+    pub fn cold_blocks(&self, function: &Function) -> EntitySet<Block> {
+        let mut cold = EntitySet::with_capacity(function.block_count());
+        for &block in &self.order[1..] {
+            let mut sources = self.predecessors(block).iter().filter(|edge| !self.is_back_edge(edge.0, block));
+            if sources
+                .all(|&(source, _)| cold.contains(source) || function[block].cold && function[source].edges.len() > 1)
+            {
+                cold.insert(block);
+            }
+        }
+        cold
     }
 
     /// Computes the dominator tree, and returns a test of whether one block dominates another.

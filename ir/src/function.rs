@@ -129,14 +129,6 @@ impl Function {
         value
     }
 
-    /// Adds an instruction just before the one that ends `block`.
-    pub fn insert_before_end(&mut self, block: Block, inst: Inst) -> Value {
-        let value = self.insts.push(inst);
-        let insts = &mut self.blocks[block].insts;
-        insts.insert(insts.len() - 1, value);
-        value
-    }
-
     pub fn add_param(&mut self, block: Block, ty: Type) -> Value {
         let value = self.insts.push(Inst::new(Op::Param, ty.form(), &[]));
         self.blocks[block].params.push(value);

@@ -4,9 +4,10 @@
 //! that into values in SSA form, and [`LocationMap`] is the structure that they share.
 
 mod locations;
-mod loops;
+mod next_use;
 mod passes;
 mod pipeline;
+mod shape;
 mod substitution;
 
 pub use locations::{Location, LocationMap};

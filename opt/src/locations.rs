@@ -79,6 +79,15 @@ impl<V: Copy + Ord> LocationMap<V> {
         }
     }
 
+    /// How many pairs there are.
+    pub fn len(&self) -> usize {
+        self.by_location.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.by_location.is_empty()
+    }
+
     pub fn clear(&mut self) {
         self.by_location.clear();
         self.by_value.clear();

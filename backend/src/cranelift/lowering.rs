@@ -47,8 +47,9 @@ pub fn lower(function: &Function, target: &mut clif::Function, isa: &dyn TargetI
         guest_offset: 0,
     };
     let cfg = Cfg::new(function);
+    let cold = cfg.cold_blocks(function);
     for &block in cfg.order() {
-        let lowered = lowering.new_block(function[block].cold);
+        let lowered = lowering.new_block(cold.contains(block));
         lowering.blocks[block] = Some(lowered);
         for &param in &function[block].params {
             let ty = clif_type(function.type_of(param).form());

@@ -1,1 +1,0 @@
-pub fn run(_: &mut rvrun_ir::Function) {}
