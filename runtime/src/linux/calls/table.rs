@@ -140,7 +140,7 @@ calls! {
     exit_group(Int) => clone::exit_group;
     waitid(Int, Int, Pointer, Hex, Pointer);
     set_tid_address(Pointer);
-    unshare(Hex) => clone::changing_namespaces;
+    unshare(Hex) => clone::changing_rights;
     futex(Pointer, Hex, Int, Pointer, Pointer, Hex);
     set_robust_list(Pointer, Long);
     get_robust_list(Int, Pointer, Pointer);
@@ -295,7 +295,7 @@ calls! {
     open_by_handle_at(Fd, Pointer, OpenFlags);
     clock_adjtime(Int, Pointer);
     syncfs(Fd);
-    setns(Fd, Hex) => clone::changing_namespaces;
+    setns(Fd, Hex) => clone::changing_rights;
     sendmmsg(Fd, Pointer, Int, Hex);
     process_vm_readv(Int, Pointer, Long, Pointer, Long, Hex);
     process_vm_writev(Int, Pointer, Long, Pointer, Long, Hex);

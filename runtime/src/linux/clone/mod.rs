@@ -11,13 +11,10 @@ mod shared;
 mod stack;
 mod thread;
 
-use syscalls::Errno;
-
 use self::request::Request;
 pub use self::stack::{HostStack, StackPool};
 use super::Result;
 use super::calls::Call;
-use super::host::{self, Sysno};
 use super::task::Errand;
 
 pub fn clone(call: &mut Call) -> Result {
@@ -50,23 +47,8 @@ pub fn exit_group(call: &mut Call) -> Result {
     call.task.process.exit(call.args[0])
 }
 
-/// Forwards a call that changes the caller's rights, which no thread of rvrun's may outlast.
+/// Forwards a call that changes the caller's rights, which no thread of rvrun's may outlast, or its
+/// namespaces, for which it may have to be the only thread.
 pub fn changing_rights(call: &mut Call) -> Result {
     call.task.process.without_own_threads(|| call.forward())
-}
-
-/// Forwards `unshare` or `setns`, which may insist that the process has one thread.
-pub fn changing_namespaces(call: &mut Call) -> Result {
-    let is_alone = super::lock(&call.task.process.threads).len() == 1;
-    call.task.process.without_own_threads(|| {
-        // A joined thread stays in the group for a moment. Unsharing CLONE_THREAD only tests for that.
-        for _ in (0..1000).take_while(|_| is_alone) {
-            // SAFETY: the call touches no memory.
-            if unsafe { host::call(Sysno::unshare, [libc::CLONE_THREAD as u64]) } != Err(Errno::EINVAL) {
-                break;
-            }
-            std::thread::sleep(std::time::Duration::from_micros(50));
-        }
-        call.forward()
-    })
 }
