@@ -49,6 +49,15 @@ impl Format {
         self.sign_bit() - (1 << self.fraction_bits())
     }
 
+    pub const fn smallest_normal(self) -> u64 {
+        1 << self.fraction_bits()
+    }
+
+    /// The result must be a normal number.
+    pub const fn power_of_two(self, exponent: i32) -> u64 {
+        (self.infinity() >> self.fraction_bits() >> 1).wrapping_add_signed(exponent as i64) << self.fraction_bits()
+    }
+
     pub const fn canonical_nan(self) -> u64 {
         self.infinity() | 1 << (self.fraction_bits() - 1)
     }
@@ -59,6 +68,19 @@ impl Format {
 
     pub const fn is_signaling(self, a: u64) -> bool {
         self.is_nan(a) && a & (self.sign_bit() - 1) < self.canonical_nan()
+    }
+
+    /// One bit of ten: eight for the numbers from minus to plus infinity, then two for NaNs.
+    #[inline]
+    pub fn class(self, a: u64) -> u64 {
+        let magnitude = a & (self.sign_bit() - 1);
+        let index = self.class_bounds().iter().fold(4, |index, &bound| index + u64::from(magnitude >= bound));
+        1 << if index < 8 && a & self.sign_bit() != 0 { 7 - index } else { index }
+    }
+
+    /// The smallest magnitude of each class after that of zero.
+    pub const fn class_bounds(self) -> [u64; 5] {
+        [1, self.smallest_normal(), self.infinity(), self.infinity() + 1, self.canonical_nan()]
     }
 }
 
@@ -108,6 +130,7 @@ macro_rules! by_format {
 }
 
 impl<'s> Unit<'s> {
+    #[inline]
     pub fn new(format: Format, rounding: Rounding, state: &'s mut FloatState) -> Unit<'s> {
         let rounding = if rounding == Rounding::Dynamic { state.mode } else { rounding as u8 };
         Unit { format, rounding, state }
@@ -183,6 +206,34 @@ impl<'s> Unit<'s> {
                 _ => a,
             }
         )
+    }
+
+    /// Rounds the single `a` to the upper half of its bits.
+    #[inline]
+    pub fn round_to_bfloat16(&mut self, a: u64) -> u64 {
+        const SINGLE: Format = Format::Single;
+        let (sign, magnitude) = (a & SINGLE.sign_bit(), a & (SINGLE.sign_bit() - 1));
+        if SINGLE.is_nan(a) {
+            self.state.flags |= if SINGLE.is_signaling(a) { flags::INVALID } else { 0 };
+            return SINGLE.canonical_nan() >> 16;
+        }
+        let rounded_above = |places: u32| {
+            let carry = match (Rounding::from_byte(self.rounding), sign != 0) {
+                (Rounding::NearestEven, _) => (1 << (places - 1)) - 1 + (magnitude >> places & 1),
+                (Rounding::NearestAway, _) => 1 << (places - 1),
+                (Rounding::Down, true) | (Rounding::Up, false) => (1 << places) - 1,
+                _ => 0,
+            };
+            (magnitude + carry) >> places << places
+        };
+        let result = rounded_above(16);
+        if result != magnitude {
+            // With an unbounded exponent, the largest subnormals would keep one more place.
+            let underflow = if rounded_above(15) < SINGLE.smallest_normal() { flags::UNDERFLOW } else { 0 };
+            let overflow = if result == SINGLE.infinity() { flags::OVERFLOW } else { 0 };
+            self.state.flags |= flags::INEXACT | underflow | overflow;
+        }
+        (sign | result) >> 16
     }
 
     /// Rounds `a` to an integer. A 32-bit result has its sign extended, even an unsigned one.

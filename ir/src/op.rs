@@ -167,6 +167,8 @@ const VFLOAT: &[Form] = &[Form::VF32, Form::VF64];
 const INTS: &[Form] = &[Form::I32, Form::I64, Form::V8, Form::V16, Form::V32, Form::V64];
 const FLOAT: &[Form] = &[Form::F32, Form::F64];
 const FLOATS: &[Form] = &[Form::F32, Form::F64, Form::VF32, Form::VF64];
+const NUMBER: &[Form] = &[Form::F16, Form::F32, Form::F64];
+const ARITH: &[Form] = &[Form::F16, Form::F32, Form::F64, Form::VF32, Form::VF64];
 
 ops! {
     // Values that no instruction computes.
@@ -269,18 +271,20 @@ ops! {
     FNeg       "neg"        FLOATS [Same] -> [Same]                    NoImm   NoAttr  PURE;
     FAbs       "abs"        FLOATS [Same] -> [Same]                    NoImm   NoAttr  PURE;
     Copysign   "copysign"   FLOAT  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    FAdd       "add"        FLOATS [Same, Same] -> [Same]              NoImm   Round   FLOAT;
-    FSub       "sub"        FLOATS [Same, Same] -> [Same]              NoImm   Round   FLOAT;
-    FMul       "mul"        FLOATS [Same, Same] -> [Same]              NoImm   Round   FLOAT;
-    FDiv       "div"        FLOATS [Same, Same] -> [Same]              NoImm   Round   FLOAT;
-    Sqrt       "sqrt"       FLOATS [Same] -> [Same]                    NoImm   Round   FLOAT;
-    Fma        "fma"        FLOATS [Same, Same, Same] -> [Same]        NoImm   Round   FLOAT;
-    FMin       "min"        FLOATS [Same, Same] -> [Same]              NoImm   NoAttr  FLOAT;
-    FMax       "max"        FLOATS [Same, Same] -> [Same]              NoImm   NoAttr  FLOAT;
-    FSetcond   "setcond"    FLOAT  [Same, Same] -> [Int64]             NoImm   FloatCompare FLOAT;
+    FAdd       "add"        ARITH  [Same, Same] -> [Same]              NoImm   Round   FLOAT;
+    FSub       "sub"        ARITH  [Same, Same] -> [Same]              NoImm   Round   FLOAT;
+    FMul       "mul"        ARITH  [Same, Same] -> [Same]              NoImm   Round   FLOAT;
+    FDiv       "div"        ARITH  [Same, Same] -> [Same]              NoImm   Round   FLOAT;
+    Sqrt       "sqrt"       ARITH  [Same] -> [Same]                    NoImm   Round   FLOAT;
+    Fma        "fma"        ARITH  [Same, Same, Same] -> [Same]        NoImm   Round   FLOAT;
+    FMin       "min"        ARITH  [Same, Same] -> [Same]              NoImm   NoAttr  FLOAT;
+    FMax       "max"        ARITH  [Same, Same] -> [Same]              NoImm   NoAttr  FLOAT;
+    FSetcond   "setcond"    NUMBER [Same, Same] -> [Int64]             NoImm   FloatCompare FLOAT;
     Cvt        "cvt"        FLOAT  [OtherFloat] -> [Same]              NoImm   Round   FLOAT;
-    ToInt      "toint"      FLOAT  [Same] -> [Int64]                   Integer Round   FLOAT;
-    FromInt    "fromint"    FLOAT  [Int64] -> [Same]                   Integer Round   FLOAT;
+    ToHalf     "tohalf"     FLOAT  [Same] -> [Int64]                   NoImm   Round   FLOAT;
+    FromHalf   "fromhalf"   FLOAT  [Int64] -> [Same]                   NoImm   Round   FLOAT;
+    ToInt      "toint"      NUMBER [Same] -> [Int64]                   Integer Round   FLOAT;
+    FromInt    "fromint"    NUMBER [Int64] -> [Same]                   Integer Round   FLOAT;
     FCmp       "cmp"        VFLOAT [Same, Same] -> [Same]              NoImm   FloatCompare FLOAT;
     FExt       "extlo"      VF64   [Same] -> [Same]                    NoImm   NoAttr  FLOAT;
     FNarrow    "narrow"     VF32   [Same] -> [Same]                    NoImm   Round   FLOAT;

@@ -58,6 +58,8 @@ pub enum Form {
     None,
     I32,
     I64,
+    /// A half-precision number in the low bits of an `i64`. Ops ignore the other bits and give zeros there.
+    F16,
     F32,
     F64,
     /// A vector whose lanes do not matter.
@@ -85,7 +87,7 @@ impl Form {
     pub const fn ty(self) -> Type {
         match self {
             Form::I32 => Type::I32,
-            Form::None | Form::I64 => Type::I64,
+            Form::None | Form::I64 | Form::F16 => Type::I64,
             Form::F32 => Type::F32,
             Form::F64 => Type::F64,
             _ => Type::Vec,
@@ -96,14 +98,14 @@ impl Form {
     pub const fn lane_bits(self) -> u32 {
         match self {
             Form::V8 => 8,
-            Form::V16 => 16,
+            Form::F16 | Form::V16 => 16,
             Form::I32 | Form::F32 | Form::V32 | Form::VF32 => 32,
             _ => 64,
         }
     }
 
     pub const fn lane_count(self) -> u32 {
-        self.ty().bits() / self.lane_bits()
+        if matches!(self, Form::F16) { 1 } else { self.ty().bits() / self.lane_bits() }
     }
 
     pub const fn suffix(self) -> &'static str {
@@ -111,6 +113,7 @@ impl Form {
             Form::None => "",
             Form::I32 => "_i32",
             Form::I64 => "_i64",
+            Form::F16 => "_f16",
             Form::F32 => "_f32",
             Form::F64 => "_f64",
             Form::Vec => "_vec",

@@ -4,15 +4,16 @@ use super::base::{addi, addiw, branch, immediate, jal, jalr, load, low_word, lui
 use super::bitmanip::{sign_extend, unary, zero_extend};
 use super::float::{load_float, store_float};
 use crate::table::Row;
-use rvrun_ir::{Cond, MemOp, Op, Trap, Type};
+use rvrun_ir::float::Format::Double;
+use rvrun_ir::{Cond, MemOp, Op, Trap};
 
 #[rustfmt::skip]
 pub static ROWS: &[Row] = &[
     insn!("c.addi4spn rd_p, sp, c_slot",  "000 ........ ... 00",   C, addi),
-    insn!("c.fld fd_p, c_double(rs1_p)",  "001 ... ... .. ... 00", C | D, load_float(Type::F64)),
+    insn!("c.fld fd_p, c_double(rs1_p)",  "001 ... ... .. ... 00", C | D, load_float(Double)),
     insn!("c.lw rd_p, c_word(rs1_p)",     "010 ... ... .. ... 00", C, load(MemOp::S32)),
     insn!("c.ld rd_p, c_double(rs1_p)",   "011 ... ... .. ... 00", C, load(MemOp::U64)),
-    insn!("c.fsd fs2_p, c_double(rs1_p)", "101 ... ... .. ... 00", C | D, store_float(Type::F64)),
+    insn!("c.fsd fs2_p, c_double(rs1_p)", "101 ... ... .. ... 00", C | D, store_float(Double)),
     insn!("c.sw rs2_p, c_word(rs1_p)",    "110 ... ... .. ... 00", C, store(MemOp::U32)),
     insn!("c.sd rs2_p, c_double(rs1_p)",  "111 ... ... .. ... 00", C, store(MemOp::U64)),
 
@@ -36,7 +37,7 @@ pub static ROWS: &[Row] = &[
     insn!("c.bnez rs1_p, c_branch",       "111 ... ... ..... 01",  C, branch(Cond::Ne)),
 
     insn!("c.slli rds1, c_shamt",         "000 . ..... ..... 10",  C, immediate(Op::Shl)),
-    insn!("c.fldsp fd, c_ldsp(sp)",       "001 . ..... ..... 10",  C | D, load_float(Type::F64)),
+    insn!("c.fldsp fd, c_ldsp(sp)",       "001 . ..... ..... 10",  C | D, load_float(Double)),
     insn!("c.lwsp rd_nz, c_lwsp(sp)",     "010 . ..... ..... 10",  C, load(MemOp::S32)),
     insn!("c.ldsp rd_nz, c_ldsp(sp)",     "011 . ..... ..... 10",  C, load(MemOp::U64)),
     insn!("c.jr c_rs1_nz",                "100 0 ..... 00000 10",  C, |b, i| jalr(b, i, 0)),
@@ -44,7 +45,7 @@ pub static ROWS: &[Row] = &[
     insn!("c.ebreak",                     "100 1 00000 00000 10",  C, |b, _| b.trap(Trap::Breakpoint)),
     insn!("c.jalr c_rs1_nz",              "100 1 ..... 00000 10",  C, |b, i| jalr(b, i, 1)),
     insn!("c.add rds1, c_rs2_nz",         "100 1 ..... ..... 10",  C, register(Op::Add)),
-    insn!("c.fsdsp c_fs2, c_sdsp(sp)",    "101 ...... ..... 10",   C | D, store_float(Type::F64)),
+    insn!("c.fsdsp c_fs2, c_sdsp(sp)",    "101 ...... ..... 10",   C | D, store_float(Double)),
     insn!("c.swsp c_rs2, c_swsp(sp)",     "110 ...... ..... 10",   C, store(MemOp::U32)),
     insn!("c.sdsp c_rs2, c_sdsp(sp)",     "111 ...... ..... 10",   C, store(MemOp::U64)),
 

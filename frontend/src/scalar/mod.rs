@@ -23,7 +23,7 @@ mod multiply;
 
 pub use csr::TIME_FREQUENCY;
 pub(crate) use csr::csr;
-pub(crate) use float::class_of;
+pub(crate) use float::zfa::{CONSTANTS, SMALLEST_NORMAL};
 
 use crate::table::Row;
 
@@ -42,6 +42,11 @@ pub(crate) static ROWS: &[&[Row]] = &[
     float::ROWS,
     float::SINGLE_ROWS,
     float::DOUBLE_ROWS,
+    float::HALF_ROWS,
+    float::zfa::ROWS,
+    float::zfa::SINGLE_ROWS,
+    float::zfa::DOUBLE_ROWS,
+    float::zfa::HALF_ROWS,
     crypto::ROWS,
     hints::UNARY_MOP_ROWS,
     hints::BINARY_MOP_ROWS,

@@ -188,6 +188,8 @@ impl<'s> Assembler<'s> {
             Kind::Upper => number(text).filter(|upper| upper >> 20 == 0).map(|upper| i64::from((upper << 12) as i32)),
             Kind::Target => Some(self.value(text)?.wrapping_sub(self.pc() as i64)),
             Kind::Rounding if text == "dyn" => Some(7),
+            Kind::Rounding => by_name(8),
+            Kind::Constant => by_name(count),
             _ => number(text).or_else(|| by_name(count)),
         })
     }

@@ -1,7 +1,7 @@
 //! Writes an instruction as text, without aliases.
 
 use super::{Kind, decode, length_of};
-use crate::scalar::csr;
+use crate::scalar::{CONSTANTS, SMALLEST_NORMAL, csr};
 
 const X_NAMES: [&str; 32] = [
     "zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1", "a0", "a1", "a2", "a3", "a4", "a5", "a6", "a7", "s2",
@@ -49,6 +49,8 @@ pub(super) fn spell(kind: Kind, value: i64, pc: u64) -> String {
         Kind::Target => format!("{:#x}", pc.wrapping_add_signed(value)),
         Kind::Csr => csr(value).map_or(format!("{value:#x}"), |csr| csr.name.into()),
         Kind::Rounding => ["rne", "rtz", "rdn", "rup", "rmm", "5", "6", ""][index].into(),
+        Kind::Constant if index == SMALLEST_NORMAL => "min".into(),
+        Kind::Constant => format!("{:?}", f64::from(CONSTANTS[index])).to_lowercase(),
         Kind::Ordering => ["", ".rl", ".aq", ".aqrl"][index].into(),
         Kind::FenceSet if value == 0 => "0".into(),
         Kind::FenceSet => "iorw".chars().zip([8, 4, 2, 1]).filter(|set| value & set.1 != 0).map(|set| set.0).collect(),

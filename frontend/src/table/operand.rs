@@ -29,6 +29,8 @@ pub enum Kind {
     Target,
     Csr,
     Rounding,
+    /// The number of one of the constants of `fli`.
+    Constant,
     Ordering,
     FenceSet,
     Mask,
@@ -87,6 +89,8 @@ pub(super) static OPERANDS: &[Operand] = &[
     operand("csr", Imm, Csr, &[(20, 12, 0)]),
     operand("zimm", Rs1, Unsigned, RS1),
     operand("rm", Mode, Rounding, &[(12, 3, 0)]),
+    operand("rtz", Mode, Rounding, &[]).plus(1),
+    operand("constant", Imm, Constant, RS1),
     operand("aqrl", Mode, Ordering, &[(25, 2, 0)]),
     operand("pred", Imm, FenceSet, &[(24, 4, 0)]),
     operand("succ", Mode, FenceSet, &[(20, 4, 0)]),

@@ -3,5 +3,6 @@
 #[path = "../hart/mod.rs"]
 mod hart;
 
+mod float;
 mod integer;
 mod system;

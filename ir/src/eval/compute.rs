@@ -156,11 +156,14 @@ fn floating(inst: &Inst, args: [u128; 4], state: &mut FloatState) -> u128 {
         _ => {}
     }
     let bits = inst.form.lane_bits();
-    let mut unit = Unit::new(Format::of_bits(bits), inst.rounding(), state);
+    let format = Format::of_bits(bits);
+    let mut unit = Unit::new(if inst.op == Op::ToHalf { Format::Half } else { format }, inst.rounding(), state);
     match inst.op {
         Op::WrFlags | Op::WrMode => 0,
         Op::FSetcond => unit.compare(inst.float_cond(), a, b).into(),
         Op::Cvt => unit.convert(if bits == 32 { Format::Double } else { Format::Single }, a).into(),
+        Op::ToHalf => unit.convert(format, a).into(),
+        Op::FromHalf => unit.convert(Format::Half, a).into(),
         Op::ToInt => unit.round_to_int(inst.int_kind(), a).into(),
         Op::FromInt => unit.round_from_int(inst.int_kind(), a).into(),
         Op::FExt => from_lanes(2, 64, |index| unit.convert(Format::Single, lane(args[0], index, 32))),

@@ -5,7 +5,7 @@
 //! in single, which has so many more bits that rounding twice does no harm.
 
 use super::host::{Host, Register};
-use super::run::{BRAIN_NAN, ones};
+use super::run::ones;
 use rvrun_ir::float::{Format, Unit, flags};
 use rvrun_ir::{FloatCond, FloatState, IntKind, Rounding};
 use std::cell::Cell;
@@ -150,29 +150,10 @@ impl Fpu {
     /// Narrows a single to bfloat16, which is its upper half.
     #[inline(always)]
     pub fn narrow_to_brain(&self, a: u64) -> u64 {
-        let single = Format::Single;
-        if single.is_nan(a) {
-            self.raise(if single.is_signaling(a) { flags::INVALID } else { 0 });
-            return BRAIN_NAN;
-        }
-        let (sign, magnitude) = (a & single.sign_bit(), a & !single.sign_bit());
-        let without = |dropped: usize| {
-            let bias = match self.rounding {
-                Rounding::NearestEven => ones(dropped - 1) + (magnitude >> dropped & 1),
-                Rounding::NearestAway => ones(dropped - 1) + 1,
-                Rounding::Down if sign != 0 => ones(dropped),
-                Rounding::Up if sign == 0 => ones(dropped),
-                _ => 0,
-            };
-            (magnitude + bias) & !ones(dropped)
-        };
-        let rounded = without(16);
-        if rounded != magnitude {
-            // Just below the normal numbers, an unbounded exponent would leave room for one more bit.
-            let underflow = if without(15) >> single.fraction_bits() == 0 { flags::UNDERFLOW } else { 0 };
-            self.raise(flags::INEXACT | underflow | if rounded == single.infinity() { flags::OVERFLOW } else { 0 });
-        }
-        (sign | rounded) >> 16
+        let mut state = FloatState::default();
+        let result = Unit::new(Format::Single, self.rounding, &mut state).round_to_bfloat16(a);
+        self.raise(state.flags);
+        result
     }
 
     /// Rounds a number of `from` bits to an integer of `to` bits, saturating.

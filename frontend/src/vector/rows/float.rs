@@ -1,7 +1,6 @@
 //! Floating point, with Zvfh, Zvfbfmin and Zvfbfwma.
 
 use super::{SIGNED, UNSIGNED};
-use crate::scalar::class_of;
 use crate::table::Row;
 use crate::vector::helper::{Fpu, Lane, blocks, compares, converts, each, estimate, float_reduce, floats};
 use crate::vector::inline::float::{accumulate, from_integers, multiply_add, narrow_floats, to_integers};
@@ -74,7 +73,7 @@ pub static ROWS: &[&[Row]] = families! {
         => lanewise(|c| c.float(Op::Sqrt, &[c.fa()]));
     "vfrsqrt7.v" "010011" F ["00100"] V, UNARY, compares(estimate::reciprocal_root);
     "vfrec7.v"   "010011" F ["00101"] V, UNARY, compares(estimate::reciprocal);
-    "vfclass.v"  "010011" F ["10000"] V, UNARY, each(|l| class_of(Format::of_bits(l.bits), l.a));
+    "vfclass.v"  "010011" F ["10000"] V, UNARY, each(|l| Format::of_bits(l.bits).class(l.a));
 
     "vfmin"      "000100" F [vv vf]   V, SAME, compares(|u, l| u.extreme(l.bits, true, l.a, l.b))
         => lanewise(|c| c.float(Op::FMin, &[c.fa(), c.fb()]));
