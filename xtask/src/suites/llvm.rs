@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::process::Command;
 
 use anyhow::{Context as _, Result, ensure};
-use rvrun_frontend::table::{Kind, decode, disassemble, length_of, rows};
+use rvrun_frontend::table::{Insn, Kind, decode, disassemble, length_of, rows};
 use rvrun_frontend::{EXTENSIONS, Features};
 
 use super::Context;
@@ -16,6 +16,9 @@ const BASE: u64 = 0x1000_0000;
 
 /// LLVM decodes these whatever the extensions, and a user program cannot run them.
 const PRIVILEGED: [&str; 8] = ["c.unimp", "unimp", "sret", "mret", "dret", "wfi", "sfence.vma", "uret"];
+
+/// For these, the rounding mode that LLVM leaves out is `rne`.
+const EXACT_CONVERSIONS: [&str; 5] = ["fcvt.d.s", "fcvt.d.h", "fcvt.s.h", "fcvt.d.w", "fcvt.d.wu"];
 
 pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
     context.rig.need(&[("llvm-objdump-19", "llvm-19")])?;
@@ -71,17 +74,58 @@ fn mnemonic(text: &str) -> &str {
 }
 
 fn agree(bits: u32, ours: &str, theirs: &str) -> bool {
-    let Some(insn) = decode(bits) else { return theirs == "<unknown>" || PRIVILEGED.contains(&mnemonic(theirs)) };
     let (ours, mut theirs) = (tokens(ours), tokens(theirs));
-    theirs.retain(|token| token != "dyn");
+    let Some(insn) = decode(bits) else {
+        // LLVM takes two kinds of encoding that the specification reserves.
+        return match &Vec::from_iter(theirs.iter().map(String::as_str))[..] {
+            [] | ["c.lui", _, "0"] => true,
+            ["fcvtmod.w.d", .., mode] => *mode != "rtz",
+            [name, ..] => PRIVILEGED.contains(name),
+        };
+    };
+    if theirs.is_empty() {
+        return is_left_to_the_lifter(&insn);
+    }
+    if theirs.last().is_some_and(|mode| mode == "dyn") {
+        theirs.pop();
+    } else if EXACT_CONVERSIONS.contains(&&*theirs[0]) && theirs.len() == 3 {
+        theirs.push("rne".into());
+    }
     // LLVM names the registers of privileged modes too.
-    if insn.row.operands().any(|operand| operand.kind == Kind::Csr)
-        && ours[2] == insn.imm.to_string()
-        && theirs.len() > 2
-    {
+    if has(&insn, Kind::Csr) && ours[2] == insn.imm.to_string() && theirs.len() > 2 {
         theirs[2].clone_from(&ours[2]);
     }
-    ours == theirs
+    ours == theirs || hint_for_llvm(&insn, &ours).is_some_and(|text| tokens(&text) == theirs)
+}
+
+fn has(insn: &Insn, kind: Kind) -> bool {
+    insn.row.operands().any(|operand| operand.kind == kind)
+}
+
+/// Encodings that LLVM's decoder refuses and ours takes: reserved operands, which trap when they run, and the
+/// spare bits of a fence, which a processor must ignore.
+fn is_left_to_the_lifter(insn: &Insn) -> bool {
+    let name = insn.row.mnemonic();
+    let moves_group = |count: u8| ["vl", "vs", "vmv"].iter().any(|stem| name.starts_with(&format!("{stem}{count}r")));
+    has(insn, Kind::Rounding) && matches!(insn.mode, 5 | 6)
+        || [2, 4, 8].into_iter().any(|count| moves_group(count) && (insn.rd | insn.rs2) % count != 0)
+        || name.starts_with("fence") && insn.bits & if name == "fence.i" { 0xffff_8f80 } else { 0xf00f_8f80 } != 0
+}
+
+/// How LLVM spells the hints that we spell otherwise.
+fn hint_for_llvm(insn: &Insn, ours: &[String]) -> Option<String> {
+    let levels = [("p1", "sp"), ("pall", "gp"), ("s1", "tp"), ("all", "t0")];
+    let register = |level| levels.iter().find(|known| known.0 == level).map(|known| known.1);
+    Some(match (insn.row.mnemonic(), insn.rd, insn.imm) {
+        ("pause", ..) => "fence w, 0".into(),
+        ("c.addi", 0, imm) => format!("c.nop {imm}"),
+        ("c.lui", 0, imm) => format!("c.lui zero, {}", imm >> 12),
+        (name @ ("c.slli" | "c.srli" | "c.srai"), _, 0) => format!("{name}64 {}", ours[1]),
+        (name, ..) => match name.split_once("ntl.")? {
+            ("c.", level) => format!("c.add zero, {}", register(level)?),
+            (_, level) => format!("add zero, zero, {}", register(level)?),
+        },
+    })
 }
 
 /// The words of an instruction, with each number in one spelling and without LLVM's `<symbol>`.

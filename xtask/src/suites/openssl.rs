@@ -55,6 +55,8 @@ fn build(source: &Path, tree: &Path, folder: &Path) -> Result<()> {
         compiler.arg("-I").arg(headers);
     }
     let helpers = files_in(&source.join("test/testutil"), "c")?;
-    compiler.args(helpers).args(["test/evp_test.c", "apps/lib/opt.c"].map(|file| source.join(file)));
+    // Some helpers are defaults that the reader replaces.
+    compiler.arg("-Wl,--allow-multiple-definition");
+    compiler.args(["test/evp_test.c", "apps/lib/opt.c"].map(|file| source.join(file))).args(helpers);
     compiler.arg(tree.join("usr/lib/riscv64-linux-gnu/libcrypto.so.3")).succeed().map(drop)
 }

@@ -62,7 +62,9 @@ fn build(source: &Path, folder: &Path) -> Result<()> {
     fs::write(subject.join("subjfloat_config.h"), macros)?;
 
     for (build, modes) in BUILDS {
-        let compile = format!("COMPILE_C={compiler} -c -DFLOAT16 -DFLOAT64 {modes} $(C_INCLUDES) -o $@");
+        // QEMU's copy reads the flags of the slow reference in the program that uses the fast one.
+        let mend = "-Dslowfloat_exceptionFlags=softfloat_exceptionFlags";
+        let compile = format!("COMPILE_C={compiler} -c -DFLOAT16 -DFLOAT64 {mend} {modes} $(C_INCLUDES) -o $@");
         let link = format!("LINK={compiler} -static -o $@");
         let rest = ["COMPILE_SLOWFLOAT_C=$(COMPILE_C)", "SUBJ_SOURCE_DIR=.", "--what-if=subjfloat.c", "testfloat"];
         make(testfloat, &[&[&*compile, &link], &rest[..]].concat())?;

@@ -40,13 +40,18 @@ pub struct Generator {
     alignment: u64,
 }
 
-/// Every row but that of the system call.
+/// Every row but the system call and Zicbom, which QEMU forbids to user programs.
 pub fn tested_rows() -> impl Iterator<Item = &'static Row> {
-    rows().filter(|row| row.mnemonic() != "ecall")
+    rows().filter(|row| row.mnemonic() != "ecall" && row.features != Features::ZICBOM)
 }
 
 fn is_vector(row: &Row) -> bool {
     row.features.with(Features::empty()).contains(Features::V)
+}
+
+/// With `x0` as its destination, QEMU's `amocas` changes the zeros of the instructions after it.
+fn trips_qemu(insn: &Insn) -> bool {
+    insn.row.mnemonic().starts_with("amocas") && insn.rd == 0
 }
 
 impl Generator {
@@ -149,15 +154,15 @@ impl Generator {
         let insn = loop {
             let insn = decode(row.operands().fold(row.bits, |bits, operand| bits | self.operand(row, operand)));
             let suits = |insn: &Insn| !(has_address && insn.rs1 == 0 || has_stride && insn.rs1 == insn.rs2);
-            if let Some(insn) = insn.filter(|insn| std::ptr::eq(insn.row, row) && suits(insn)) {
+            if let Some(insn) = insn.filter(|insn| std::ptr::eq(insn.row, row) && suits(insn) && !trips_qemu(insn)) {
                 break insn;
             }
         };
         if jumps_by_register {
-            let distance = 12 + length_of(insn.bits) as i64 + 4 + self.random.below(2) as i64;
+            // Four instructions come before the jump and one after it. It ignores bit 0.
+            let distance = 5 * 4 + length_of(insn.bits) as i64 + self.random.below(2) as i64;
             self.emit("auipc", &[30, 0]);
-            self.emit("addi", &[30, 30, distance]);
-            self.emit("addi", &[insn.rs1.into(), 30, -insn.imm.max(-2047)]);
+            self.set(insn.rs1, 30, distance - insn.imm);
         } else if has_address {
             self.prepare_access(&insn, has_stride);
         }
@@ -174,8 +179,11 @@ impl Generator {
     }
 
     fn prepare_access(&mut self, insn: &Insn, has_stride: bool) {
-        let misalignment = self.random.below(SLACK as u64) & self.random.pick(&[!15, !15, !15, !7, !1, !0]);
-        self.set(insn.rs1, BLOCK, (self.layout.origin() as u64 + misalignment) as i64 - insn.imm);
+        // QEMU aborts on an atomic access that is not aligned.
+        let is_atomic = insn.row.operands().any(|operand| operand.kind == Kind::Ordering);
+        let alignment = if is_atomic { 1 << (insn.bits >> 12 & 7) } else { self.random.pick(&[16, 16, 8, 2, 1]) };
+        let offset = self.random.below(SLACK as u64 / alignment) * alignment;
+        self.set(insn.rs1, BLOCK, (self.layout.origin() as u64 + offset) as i64 - insn.imm);
         if has_stride && insn.rs2 != 0 {
             // Whatever `vl` is, the elements stay within reach.
             let (stride, limit) = (insn.rs2.into(), self.random.below(self.layout.reach() as u64) as i64);

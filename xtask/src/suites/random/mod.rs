@@ -50,7 +50,7 @@ pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
     }
     tally.case("every row ran without a trap", || {
         unseen.retain(|name| !name.ends_with("ebreak"));
-        ensure!(unseen.is_empty(), "not so: {}", Vec::from_iter(unseen.iter().copied()).join(" "));
+        ensure!(unseen.is_empty(), "{} did not\n{}", unseen.len(), Vec::from_iter(unseen.iter().copied()).join("\n"));
         Ok(())
     });
     Ok(())

@@ -63,8 +63,8 @@ fn driver(layout: Layout, cases: usize) -> String {
         |op: &str| each(4, &|n| format!("li t0, {}; add t0, t0, t6; {op} v{}, (t0)", V + 8 * n * layout.vlenb, 8 * n));
     let csr = |index: usize| CSR + 8 * index;
     let store_csrs = each(CSRS.len(), &|n| format!("csrr t0, {}; sd t0, {}(t6)", CSRS[n], csr(n)));
-    let catch = each(3, &|n| {
-        let signal = [libc::SIGILL, libc::SIGTRAP, libc::SIGBUS][n];
+    let catch = each(2, &|n| {
+        let signal = [libc::SIGILL, libc::SIGTRAP][n];
         format!("li a0, {signal}; la a1, action; li a2, 0; li a3, 8; li a7, 134; ecall")
     });
     let (size, total) = (layout.size(), cases * layout.size());
