@@ -98,6 +98,23 @@ TEST(traps_name_their_instruction) {
     TRAPS(*(volatile char *)-8, SIGSEGV, SEGV_MAPERR, -8);
 }
 
+TEST(tags_are_ignored_once_a_thread_asks) {
+    enum { SET_CONTROL = 55, GET_CONTROL, IN_CALLS = 1, LENGTH = 24 };
+    static long word;
+    volatile long *tagged = (long *)((uintptr_t)&word | 0x55UL << 57);
+    TRAPS(*tagged, SIGSEGV, SEGV_MAPERR, tagged);
+    REFUSED(prctl(SET_CONTROL, 17 << LENGTH, 0, 0, 0), EINVAL);
+    REFUSED(prctl(SET_CONTROL, IN_CALLS, 0, 0, 0), EINVAL);
+    EQUAL(prctl(SET_CONTROL, 1 << LENGTH, 0, 0, 0), 0);
+    EQUAL(prctl(GET_CONTROL, 0, 0, 0, 0), 7 << LENGTH);
+    while (*tagged < HOT) ++*tagged;
+    REFUSED(syscall(SYS_getrandom, tagged, 1, 0), EFAULT);
+    EQUAL(prctl(SET_CONTROL, 16 << LENGTH | IN_CALLS, 0, 0, 0), 0);
+    EQUAL(IN_CHILD(EQUAL(*tagged, HOT); EQUAL(syscall(SYS_getrandom, tagged, 1, 0), 1)), 0);
+    EQUAL(prctl(SET_CONTROL, 0, 0, 0, 0), 0);
+    TRAPS(*tagged, SIGSEGV, SEGV_MAPERR, tagged);
+}
+
 static long repairs;
 
 /* Checks the registers of the loop below, and points its load at good memory. */

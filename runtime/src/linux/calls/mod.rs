@@ -39,6 +39,12 @@ pub enum Argument {
     OpenFlags,
 }
 
+impl Argument {
+    fn is_address(self) -> bool {
+        matches!(self, Self::Pointer | Self::Text | Self::Path | Self::Link | Self::Place)
+    }
+}
+
 /// A row of the table.
 pub struct SystemCall {
     pub arguments: &'static [Argument],
@@ -113,6 +119,10 @@ impl SystemCall {
 pub fn dispatch(task: &mut Task, cpu: &mut Cpu) -> Result {
     let row = table::find(cpu.x[A7]).ok_or(Errno::ENOSYS)?;
     let mut args: [u64; 6] = std::array::from_fn(|index| cpu.x[A0 + index]);
+    if cpu.masking.in_system_calls {
+        let addresses = args.iter_mut().zip(row.arguments).filter(|(_, kind)| kind.is_address());
+        addresses.for_each(|(address, _)| *address = cpu.masking.untagged(*address));
+    }
     if !row.has_paths {
         return (row.handler)(&mut Call { task, cpu, args, path: None, on_host: row.on_host });
     }
