@@ -2,52 +2,98 @@
 //!
 //! There, the register has the guest's rounding mode, and the guest's flags are the register's
 //! together with those in `FloatState`. Elsewhere it has its default value, as Rust assumes.
+//!
+//! Reading the register is slow on some processors, and changing it on others. Loading the value
+//! that it already has is fast on all, so the guest's flags are loaded with its mode.
 
+use crate::thread::at;
 use rvrun_ir::FloatState;
 use rvrun_ir::float::flags;
-use std::arch::asm;
+use std::arch::{asm, naked_asm};
 
 const DEFAULT: u32 = 0x1f80;
-const ROUNDING_SHIFT: u32 = 13;
 
-/// The host's flags and ours. The host's flag for a subnormal operand has no counterpart.
-const FLAGS: [(u32, u8); 5] = [
-    (1, flags::INVALID),
-    (4, flags::DIVIDE_BY_ZERO),
-    (8, flags::OVERFLOW),
-    (16, flags::UNDERFLOW),
-    (32, flags::INEXACT),
-];
+/// Ours for each of the host's flags. Its flag for a subnormal operand has no counterpart.
+const MEANINGS: [u8; 6] = [flags::INVALID, 0, flags::DIVIDE_BY_ZERO, flags::OVERFLOW, flags::UNDERFLOW, flags::INEXACT];
 
-fn read() -> u32 {
-    let mut value = 0;
-    // SAFETY: this writes to `value` alone.
-    unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut value, options(nostack, preserves_flags)) };
-    value
-}
-
-fn write(value: u32) {
-    if value != read() {
-        // SAFETY: exceptions stay masked, and no Rust that computes with floats runs until `release`.
-        unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const value, options(nostack, readonly)) };
+/// Our flags, by the host's.
+static GUEST_FLAGS: [u8; 64] = {
+    let (mut table, mut host) = ([0; 64], 1_usize);
+    while host < table.len() {
+        table[host] = table[host & (host - 1)] | MEANINGS[host.trailing_zeros() as usize];
+        host += 1;
     }
+    table
+};
+
+/// The register's value, by our mode and flags. Code never rounds dynamically in a mode that the
+/// host lacks, so any serves for those.
+static VALUES: [[u32; 32]; 4] = {
+    let (mut table, mut index) = ([[0; 32]; 4], 4 * 64);
+    while index > 0 {
+        index -= 1;
+        let (mode, host) = (index / 64, index % 64);
+        table[mode][GUEST_FLAGS[host] as usize] = DEFAULT | [0, 3, 1, 2][mode] << 13 | host as u32;
+    }
+    table
+};
+
+fn write(value: &u32) {
+    // SAFETY: exceptions stay masked, and no Rust that computes with floats runs until `release`.
+    unsafe { asm!("ldmxcsr [{}]", in(reg) value, options(nostack, readonly)) };
 }
 
-/// Loads the guest's rounding mode, and clears the host's flags.
+/// Loads the guest's rounding mode and flags.
 pub fn acquire(state: &FloatState) {
-    // Code never rounds dynamically in a mode that the host lacks, so any mode serves for those.
-    let rounding = [0, 3, 1, 2][usize::from(state.mode & 3)];
-    write(DEFAULT | rounding << ROUNDING_SHIFT);
+    write(&VALUES[usize::from(state.mode & 3)][usize::from(state.flags & flags::ALL)]);
 }
 
 /// Adds the host's flags to `state`.
 pub fn collect(state: &mut FloatState) {
-    let raised = read();
-    state.flags |= FLAGS.iter().fold(0, |all, &(host, ours)| if raised & host != 0 { all | ours } else { all });
+    let mut value = 0_u32;
+    // SAFETY: this writes to `value` alone.
+    unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut value, options(nostack, preserves_flags)) };
+    state.flags |= GUEST_FLAGS[value as usize % GUEST_FLAGS.len()];
 }
 
 /// Moves the host's flags to `state`, and restores the default.
 pub fn release(state: &mut FloatState) {
     collect(state);
-    write(DEFAULT);
+    write(&DEFAULT);
+}
+
+/// `collect` for translated code. It keeps every register.
+#[unsafe(naked)]
+pub unsafe extern "C" fn collect_stub() {
+    naked_asm!(
+        "push rax; push rcx",
+        "stmxcsr [r15 + {scratch}]",
+        "mov eax, [r15 + {scratch}]",
+        "and eax, 63",
+        "lea rcx, [rip + {table}]",
+        "movzx eax, byte ptr [rcx + rax]",
+        "or [r15 + {flags}], al",
+        "pop rcx; pop rax; ret",
+        scratch = const at::OPERANDS,
+        flags = const at::FLOAT_FLAGS,
+        table = sym GUEST_FLAGS,
+    )
+}
+
+/// `acquire` for translated code. It keeps every register.
+#[unsafe(naked)]
+pub unsafe extern "C" fn acquire_stub() {
+    naked_asm!(
+        "push rax; push rcx",
+        "movzx eax, byte ptr [r15 + {mode}]",
+        "and eax, 3",
+        "shl eax, 5",
+        "or al, [r15 + {flags}]",
+        "lea rcx, [rip + {table}]",
+        "ldmxcsr [rcx + 4 * rax]",
+        "pop rcx; pop rax; ret",
+        mode = const at::FLOAT_MODE,
+        flags = const at::FLOAT_FLAGS,
+        table = sym VALUES,
+    )
 }

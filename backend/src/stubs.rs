@@ -135,11 +135,12 @@ unsafe extern "C" fn compute(description: i64, context: *mut Context) {
     for (operand, slot) in operands.iter_mut().zip(op.info().args) {
         *operand &= slot.ty(inst.form).mask();
     }
-    if matches!(op, Op::RdFlags | Op::WrMode) {
+    // Both tiers reach the flags by the stubs of `mxcsr`.
+    if op == Op::WrMode {
         mxcsr::collect(float);
     }
     operands[0] = eval::compute(&inst, *operands, float);
-    if matches!(op, Op::WrFlags | Op::WrMode) {
+    if op == Op::WrMode {
         mxcsr::acquire(float);
     }
 }

@@ -63,6 +63,7 @@ pub(crate) mod at {
     pub const OPERANDS: i32 = CONTEXT + offset_of!(Context, operands) as i32;
     pub const BOTTOM: i32 = CONTEXT + offset_of!(Context, bottom) as i32;
     pub const STACK_LIMIT: i32 = CONTEXT + offset_of!(Context, stack_limit) as i32;
+    pub const FLOAT_FLAGS: i32 = env(offset_of!(Header, float.flags) as u32);
     pub const FLOAT_MODE: i32 = env(offset_of!(Header, float.mode) as u32);
 
     pub const fn env(offset: u32) -> i32 {

@@ -94,7 +94,8 @@ impl Inst {
     /// Whether the instruction matters even if nothing uses its result.
     #[inline]
     pub fn must_stay(&self) -> bool {
-        self.op.has(Effects::ORDERED) || self.op.has(Effects::STORES_ENV)
+        self.op.has(Effects::ORDERED) && !matches!(self.op, Op::RdFlags | Op::RdMode)
+            || self.op.has(Effects::STORES_ENV)
     }
 
     /// For a load from `env` or a store to it, what it touches.

@@ -1,19 +1,37 @@
 //! The common floating-point ops. A NaN, which the host treats differently, goes to the evaluator.
 
 use super::Lowering;
-use super::assembler::{RAX, Reg};
-use rvrun_ir::{Cond, FloatCond, Form, Inst, Op, Rounding, Value};
+use super::assembler::{RAX, RDI, Reg};
+use crate::thread::at;
+use crate::{Code, mxcsr};
+use rvrun_ir::float::flags;
+use rvrun_ir::{Cond, FloatCond, Form, Inst, IntKind, Op, Rounding, Value};
 use std::arch::is_x86_feature_detected;
+
+/// One of two instructions, for singles and for doubles.
+macro_rules! either {
+    ($code:expr, $is_double:expr; $single:ident $double:ident $($operands:tt)*) => {
+        if $is_double { x64!($code; $double $($operands)*) } else { x64!($code; $single $($operands)*) }
+    };
+}
 
 impl Lowering<'_> {
     /// Lowers `inst` if it is one of these ops.
     pub(super) fn float(&mut self, value: Value, inst: &Inst) -> bool {
-        if !matches!(inst.form, Form::F32 | Form::F64) {
+        if !matches!(inst.form, Form::F32 | Form::F64 | Form::None) {
             return false;
         }
-        let dynamic = inst.attr == Rounding::Dynamic as u8;
+        let (dynamic, double) = (inst.attr == Rounding::Dynamic as u8, inst.form == Form::F64);
+        let truncates = inst.attr == Rounding::TowardZero as u8;
         let result = match inst.op {
             Op::FNeg | Op::FAbs => self.change_sign(inst),
+            Op::Copysign => self.copy_sign(inst),
+            Op::Cvt if double => self.rounded(inst),
+            Op::ToInt if inst.int_kind().is_signed() && (dynamic || truncates) => self.round_to_int(inst),
+            Op::FromInt if inst.int_kind() != IntKind::U64 && (dynamic || double && inst.int_kind().bits() == 32) => {
+                self.round_from_int(inst)
+            }
+            Op::RdFlags | Op::WrFlags | Op::RdMode | Op::WrMode => self.access_state(inst),
             Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Sqrt | Op::Cvt if dynamic => self.rounded(inst),
             Op::Fma if dynamic && is_x86_feature_detected!("fma") => self.rounded(inst),
             Op::FSetcond => self.compare_floats(inst),
@@ -34,6 +52,73 @@ impl Lowering<'_> {
         result
     }
 
+    fn copy_sign(&mut self, inst: &Inst) -> Reg {
+        self.copy_to(inst.arg(1), RDI);
+        let (result, sign) = (self.change_sign(inst), inst.form.lane_bits() as i8 - 1);
+        x64!(self.code; shr rdi, sign; shl rdi, sign; or Rq(result), rdi);
+        result
+    }
+
+    /// The result of a write means nothing.
+    fn access_state(&mut self, inst: &Inst) -> Reg {
+        let result = self.allocate();
+        let call = |code: &mut Code, stub| {
+            code.load_host_address(RAX, stub);
+            x64!(code; call rax);
+        };
+        match inst.op {
+            Op::RdFlags => {
+                call(self.code, mxcsr::collect_stub as *const ());
+                x64!(self.code; movzx Rd(result), BYTE [r15 + at::FLOAT_FLAGS]);
+            }
+            Op::WrFlags => {
+                self.copy_to(inst.arg(0), RAX);
+                x64!(self.code; and eax, flags::ALL.into(); mov [r15 + at::FLOAT_FLAGS], al);
+                call(self.code, mxcsr::acquire_stub as *const ());
+            }
+            Op::RdMode => x64!(self.code; movzx Rd(result), BYTE [r15 + at::FLOAT_MODE]),
+            _ => {
+                self.copy_to(inst.arg(0), RAX);
+                x64!(self.code; cmp al, [r15 + at::FLOAT_MODE]; jne DWORD 0);
+                self.with_fallback(inst, result, |_| ());
+            }
+        }
+        result
+    }
+
+    /// The host gives the smallest integer for a number that does not fit, and only that overflows when 1 is taken away.
+    fn round_to_int(&mut self, inst: &Inst) -> Reg {
+        let (result, double) = (self.load_operands(inst), inst.form == Form::F64);
+        let (wide, truncates) = (inst.int_kind() == IntKind::S64, inst.rounding() == Rounding::TowardZero);
+        match (wide, truncates) {
+            (true, true) => either!(self.code, double; cvttss2si cvttsd2si rax, xmm0),
+            (true, false) => either!(self.code, double; cvtss2si cvtsd2si rax, xmm0),
+            (false, true) => either!(self.code, double; cvttss2si cvttsd2si eax, xmm0),
+            (false, false) => either!(self.code, double; cvtss2si cvtsd2si eax, xmm0),
+        }
+        if wide {
+            x64!(self.code; cmp rax, 1; jo DWORD 0)
+        } else {
+            x64!(self.code; cdqe; cmp eax, 1; jo DWORD 0)
+        }
+        self.with_fallback(inst, result, |code| code.copy(result, RAX));
+        result
+    }
+
+    fn round_from_int(&mut self, inst: &Inst) -> Reg {
+        self.copy_to(inst.arg(0), RAX);
+        match inst.int_kind() {
+            IntKind::S32 => x64!(self.code; cdqe),
+            IntKind::U32 => x64!(self.code; mov eax, eax),
+            _ => {}
+        }
+        let result = self.allocate();
+        x64!(self.code; xorps xmm0, xmm0);
+        either!(self.code, inst.form == Form::F64; cvtsi2ss cvtsi2sd xmm0, rax);
+        x64!(self.code; movq Rq(result), xmm0);
+        result
+    }
+
     /// Puts the operands in `xmm0` and up, and takes a register for the result.
     fn load_operands(&mut self, inst: &Inst) -> Reg {
         for (&arg, xmm) in inst.args().iter().zip(0u8..) {
@@ -45,30 +130,21 @@ impl Lowering<'_> {
 
     /// Sets the flags by `xmm0` and `other`, and starts a jump that a NaN takes.
     fn jump_if_unordered(&mut self, form: Form, other: u8) {
-        if form == Form::F64 {
-            x64!(self.code; ucomisd xmm0, Rx(other))
-        } else {
-            x64!(self.code; ucomiss xmm0, Rx(other))
-        }
+        either!(self.code, form == Form::F64; ucomiss ucomisd xmm0, Rx(other));
         x64!(self.code; jp DWORD 0);
     }
 
     fn rounded(&mut self, inst: &Inst) -> Reg {
         let result = self.load_operands(inst);
         let double = inst.form == Form::F64;
-        macro_rules! either {
-            ($single:ident $double:ident $($operands:tt)*) => {
-                if double { x64!(self.code; $double $($operands)*) } else { x64!(self.code; $single $($operands)*) }
-            };
-        }
         match inst.op {
-            Op::FAdd => either!(addss addsd xmm0, xmm1),
-            Op::FSub => either!(subss subsd xmm0, xmm1),
-            Op::FMul => either!(mulss mulsd xmm0, xmm1),
-            Op::FDiv => either!(divss divsd xmm0, xmm1),
-            Op::Sqrt => either!(sqrtss sqrtsd xmm0, xmm0),
-            Op::Cvt => either!(cvtsd2ss cvtss2sd xmm0, xmm0),
-            _ => either!(vfmadd213ss vfmadd213sd xmm0, xmm1, xmm2),
+            Op::FAdd => either!(self.code, double; addss addsd xmm0, xmm1),
+            Op::FSub => either!(self.code, double; subss subsd xmm0, xmm1),
+            Op::FMul => either!(self.code, double; mulss mulsd xmm0, xmm1),
+            Op::FDiv => either!(self.code, double; divss divsd xmm0, xmm1),
+            Op::Sqrt => either!(self.code, double; sqrtss sqrtsd xmm0, xmm0),
+            Op::Cvt => either!(self.code, double; cvtsd2ss cvtss2sd xmm0, xmm0),
+            _ => either!(self.code, double; vfmadd213ss vfmadd213sd xmm0, xmm1, xmm2),
         }
         self.jump_if_unordered(inst.form, 0);
         self.with_fallback(inst, result, |code| {

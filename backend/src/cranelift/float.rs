@@ -4,26 +4,37 @@
 //! evaluator redo it. The check also keeps Cranelift from deleting an op whose flags are all that
 //! is wanted of it.
 
+use super::finish::Symbol;
 use super::lowering::{Lowering, OWN_MEMORY, clif_type};
+use crate::mxcsr;
 use crate::thread::at;
-use cranelift_codegen::ir::condcodes::FloatCC;
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
+use cranelift_codegen::isa::CallConv;
+use rvrun_ir::float::{Format, flags};
 use rvrun_ir::{FloatCond, Form, Inst, IntKind, MemOp, Op, Rounding, Type};
 
 impl Lowering<'_> {
     pub fn float(&mut self, inst: &Inst) -> Option<clif::Value> {
         Some(match inst.op {
+            _ if inst.form == Form::F16 || matches!(inst.op, Op::ToHalf | Op::FromHalf) => self.half(inst)?,
             Op::FNeg => self.unary(inst, |this, a| this.ins().fneg(a)),
             Op::FAbs => self.unary(inst, |this, a| this.ins().fabs(a)),
             Op::Copysign => self.binary(inst, |this, a, b| this.ins().fcopysign(a, b)),
             Op::FMin | Op::FMax => self.extreme(inst),
-            Op::FSetcond => self.compare_floats(inst),
-            Op::ToInt if !matches!(inst.rounding(), Rounding::NearestAway | Rounding::Odd) => self.round_to_int(inst),
+            Op::FSetcond => self.binary(inst, |this, a, b| {
+                this.evaluate_if_nan(inst, [a, b], types::I64, |this| this.compare_numbers(inst, a, b))
+            }),
+            Op::ToInt if inst.rounding() != Rounding::Odd => self.unary(inst, |this, a| this.round_to_int(inst, a)),
             Op::FCmp | Op::FExt | Op::FNarrow | Op::ToInts | Op::FromInts => self.vector_float(inst)?,
-            Op::RdMode => {
-                let thread = self.thread();
-                self.ins().uload8(types::I64, OWN_MEMORY, thread, at::FLOAT_MODE)
+            Op::FromInt => self.round_from_int(inst),
+            Op::Cvt if inst.form == Form::F64 => {
+                let single = self.value(inst.arg(0));
+                let double = self.ins().fpromote(types::F64, single);
+                self.evaluate_if_nan(inst, [double, double], types::F64, |_| double)
             }
+            Op::RdFlags | Op::WrFlags | Op::RdMode | Op::WrMode => self.access_state(inst),
             _ => {
                 let result = self.rounded(inst)?;
                 self.evaluate_if_nan(inst, [result, result], clif_type(inst.form), |_| result)
@@ -47,12 +58,9 @@ impl Lowering<'_> {
 
     /// The ops whose result is a rounded number. The host rounds only in the dynamic mode.
     fn rounded(&mut self, inst: &Inst) -> Option<clif::Value> {
-        let widens =
-            inst.form == Form::F64 && (inst.op == Op::Cvt || inst.op == Op::FromInt && inst.int_kind().bits() == 32);
-        if inst.rounding() != Rounding::Dynamic && !widens {
+        if inst.rounding() != Rounding::Dynamic {
             return None;
         }
-        let ty = clif_type(inst.form);
         Some(match inst.op {
             Op::FAdd => self.binary(inst, |this, a, b| this.ins().fadd(a, b)),
             Op::FSub => self.binary(inst, |this, a, b| this.ins().fsub(a, b)),
@@ -65,22 +73,68 @@ impl Lowering<'_> {
             }
             Op::Cvt => {
                 let source = self.value(inst.arg(0));
-                if widens { self.ins().fpromote(ty, source) } else { self.ins().fdemote(ty, source) }
-            }
-            Op::FromInt => {
-                let kind = inst.int_kind();
-                let size =
-                    if kind.is_signed() { MemOp::signed(kind.bits() / 8) } else { MemOp::unsigned(kind.bits() / 8) };
-                let low = self.narrowed(inst.arg(0), size);
-                let int = self.widen(low, size);
-                if kind == IntKind::U64 {
-                    self.ins().fcvt_from_uint(ty, int)
-                } else {
-                    self.ins().fcvt_from_sint(ty, int)
-                }
+                self.ins().fdemote(types::F32, source)
             }
             _ => return None,
         })
+    }
+
+    /// The result of a write means nothing.
+    fn access_state(&mut self, inst: &Inst) -> clif::Value {
+        let thread = self.thread();
+        let call = |this: &mut Self, stub| this.call_symbol(Symbol::Host(stub), CallConv::PreserveAll, &[], false);
+        match inst.op {
+            Op::RdFlags => {
+                call(self, mxcsr::collect_stub as *const ());
+                self.ins().uload8(types::I64, OWN_MEMORY, thread, at::FLOAT_FLAGS)
+            }
+            Op::WrFlags => {
+                let flags = self.value(inst.arg(0));
+                let flags = self.ins().band_imm_u(flags, i64::from(flags::ALL));
+                self.ins().istore8(OWN_MEMORY, flags, thread, at::FLOAT_FLAGS);
+                call(self, mxcsr::acquire_stub as *const ());
+                flags
+            }
+            Op::RdMode => self.ins().uload8(types::I64, OWN_MEMORY, thread, at::FLOAT_MODE),
+            // libm sets the mode that is already set on the way into and out of many functions.
+            _ => {
+                let (old, new) =
+                    (self.ins().uload8(types::I64, OWN_MEMORY, thread, at::FLOAT_MODE), self.value(inst.arg(0)));
+                let (differs, done) = (self.ins().icmp(IntCC::NotEqual, old, new), self.sibling_block());
+                self.leave_if(differs, |this| {
+                    this.evaluate(inst);
+                    this.ins().jump(done, &[]);
+                });
+                self.ins().jump(done, &[]);
+                self.cursor.goto_bottom(done);
+                old
+            }
+        }
+    }
+
+    /// The operand of a conversion from an integer, extended to 64 bits.
+    pub fn integer_operand(&mut self, inst: &Inst) -> clif::Value {
+        let kind = inst.int_kind();
+        let size = if kind.is_signed() { MemOp::signed(kind.bits() / 8) } else { MemOp::unsigned(kind.bits() / 8) };
+        let low = self.narrowed(inst.arg(0), size);
+        self.widen(low, size)
+    }
+
+    fn round_from_int(&mut self, inst: &Inst) -> clif::Value {
+        let (kind, ty, integer) = (inst.int_kind(), clif_type(inst.form), self.integer_operand(inst));
+        let convert = |this: &mut Self| this.ins().fcvt_from_sint(ty, integer);
+        if inst.form == Form::F64 && kind.bits() == 32 {
+            return convert(self);
+        }
+        if inst.rounding() == Rounding::Dynamic {
+            let result = if kind == IntKind::U64 { self.ins().fcvt_from_uint(ty, integer) } else { convert(self) };
+            return self.evaluate_if_nan(inst, [result, result], ty, |_| result);
+        }
+        // The mode does not matter for an integer that fits the fraction, as in libm's `floor`.
+        let limit = 1 << Format::of_bits(inst.form.lane_bits()).fraction_bits();
+        let biased = if kind.is_signed() { self.ins().iadd_imm_s(integer, limit) } else { integer };
+        let too_large = self.ins().icmp_imm_s(IntCC::UnsignedGreaterThan, biased, 2 * limit);
+        self.evaluate_if(too_large, inst, ty, convert)
     }
 
     fn extreme(&mut self, inst: &Inst) -> clif::Value {
@@ -90,17 +144,15 @@ impl Lowering<'_> {
         })
     }
 
-    fn compare_floats(&mut self, inst: &Inst) -> clif::Value {
-        let [a, b] = self.operands(inst);
+    /// Neither may be a NaN. These are the conditions that take one host flag.
+    pub fn compare_numbers(&mut self, inst: &Inst, a: clif::Value, b: clif::Value) -> clif::Value {
         let cond = match inst.float_cond() {
             FloatCond::Eq => FloatCC::UnorderedOrEqual,
             FloatCond::Lt | FloatCond::QuietLt => FloatCC::UnorderedOrLessThan,
             FloatCond::Le | FloatCond::QuietLe => FloatCC::UnorderedOrLessThanOrEqual,
         };
-        self.evaluate_if_nan(inst, [a, b], types::I64, |this| {
-            let holds = this.ins().fcmp(cond, a, b);
-            this.ins().uextend(types::I64, holds)
-        })
+        let holds = self.ins().fcmp(cond, a, b);
+        self.ins().uextend(types::I64, holds)
     }
 
     fn number(&mut self, form: Form, value: f64) -> clif::Value {
@@ -108,8 +160,8 @@ impl Lowering<'_> {
     }
 
     /// Converts inline only numbers that fit the integer however they are rounded.
-    fn round_to_int(&mut self, inst: &Inst) -> clif::Value {
-        let ([number], kind, form) = (self.operands(inst), inst.int_kind(), inst.form);
+    pub fn round_to_int(&mut self, inst: &Inst, number: clif::Value) -> clif::Value {
+        let (kind, form) = (inst.int_kind(), inst.form);
         // From this size on, every number is an integer.
         let integral = if form == Form::F32 { 1u64 << 23 } else { 1 << 52 } as f64;
         let mut limit = [i32::MAX as f64, u32::MAX as f64, i64::MAX as f64, i64::MAX as f64][kind as usize];
@@ -129,6 +181,13 @@ impl Lowering<'_> {
                 Rounding::Down => this.ins().floor(number),
                 Rounding::Up => this.ins().ceil(number),
                 Rounding::NearestEven => this.ins().nearest(number),
+                Rounding::NearestAway => {
+                    let whole = this.ins().trunc(number);
+                    let fraction = this.ins().fsub(number, whole);
+                    let doubled = this.ins().fadd(fraction, fraction);
+                    let carry = this.ins().trunc(doubled);
+                    this.ins().fadd(whole, carry)
+                }
                 Rounding::Dynamic => {
                     let integral = this.number(form, integral);
                     let shift = this.ins().fcopysign(integral, number);

@@ -78,7 +78,7 @@ fn signature(convention: CallConv, arguments: usize, returns: bool) -> Signature
 pub fn clif_type(form: Form) -> clif::Type {
     match form {
         Form::I32 => types::I32,
-        Form::None | Form::I64 => types::I64,
+        Form::None | Form::I64 | Form::F16 => types::I64,
         Form::F32 => types::F32,
         Form::F64 => types::F64,
         Form::Vec | Form::V8 => types::I8X16,

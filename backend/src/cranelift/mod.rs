@@ -6,6 +6,7 @@
 mod control;
 mod finish;
 mod float;
+mod float_half;
 mod integer;
 mod lowering;
 mod memory;

@@ -22,6 +22,7 @@ use super::shape::{Layout, Numbers, Shape, takes_scalar, uses_v0};
 use super::state::Vtype;
 use crate::lift::Lifter;
 use crate::table::Insn;
+use rvrun_ir::float::Format;
 use rvrun_ir::{Cond, Form, Op, Operand, Rounding, Type, Value};
 use simd::Simd;
 
@@ -98,8 +99,8 @@ impl<'s, 'a> Site<'s, 'a> {
         let (b, insn) = (self.b, self.insn);
         takes_scalar(insn.bits).then(|| match (insn.bits >> 12 & 7, self.sew()) {
             (3, _) => b.int(insn.imm),
-            (5, 4) => b.op(Op::Extu, Form::I64, &[b.bitcast(Type::I32, b.f(Type::F32, insn.rs1))]),
-            (5, _) => b.bitcast(Type::I64, b.f(Type::F64, insn.rs1)),
+            (5, 4) => b.op(Op::Extu, Form::I64, &[b.bitcast(Type::I32, b.number(Format::Single, insn.rs1))]),
+            (5, _) => b.bitcast(Type::I64, b.number(Format::Double, insn.rs1)),
             _ => b.x(insn.rs1),
         })
     }
