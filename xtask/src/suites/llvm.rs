@@ -108,7 +108,7 @@ fn is_left_to_the_lifter(insn: &Insn) -> bool {
     let name = insn.row.mnemonic();
     let moves_group = |count: u8| ["vl", "vs", "vmv"].iter().any(|stem| name.starts_with(&format!("{stem}{count}r")));
     has(insn, Kind::Rounding) && matches!(insn.mode, 5 | 6)
-        || [2, 4, 8].into_iter().any(|count| moves_group(count) && (insn.rd | insn.rs2) % count != 0)
+        || [2, 4, 8].into_iter().any(|count| moves_group(count) && !(insn.rd | insn.rs2).is_multiple_of(count))
         || name.starts_with("fence") && insn.bits & if name == "fence.i" { 0xffff_8f80 } else { 0xf00f_8f80 } != 0
 }
 
