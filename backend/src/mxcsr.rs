@@ -13,8 +13,13 @@ use std::arch::{asm, naked_asm};
 
 const DEFAULT: u32 = 0x1f80;
 
-/// Ours for each of the host's flags. Its flag for a subnormal operand has no counterpart.
-const MEANINGS: [u8; 6] = [flags::INVALID, 0, flags::DIVIDE_BY_ZERO, flags::OVERFLOW, flags::UNDERFLOW, flags::INEXACT];
+/// The host's flags for an invalid operation and for a subnormal operand. The evaluator redoes every
+/// invalid operation, and a helper may raise the first in passing: compilers shift lanes by way of
+/// a conversion.
+const IGNORED: u32 = 3;
+
+/// Ours for each of the host's flags.
+const MEANINGS: [u8; 6] = [0, 0, flags::DIVIDE_BY_ZERO, flags::OVERFLOW, flags::UNDERFLOW, flags::INEXACT];
 
 /// Our flags, by the host's.
 static GUEST_FLAGS: [u8; 64] = {
@@ -33,7 +38,9 @@ static VALUES: [[u32; 32]; 4] = {
     while index > 0 {
         index -= 1;
         let (mode, host) = (index / 64, index % 64);
-        table[mode][GUEST_FLAGS[host] as usize] = DEFAULT | [0, 3, 1, 2][mode] << 13 | host as u32;
+        let value = DEFAULT | [0, 3, 1, 2][mode] << 13 | host as u32 | IGNORED;
+        table[mode][GUEST_FLAGS[host] as usize] = value;
+        table[mode][(GUEST_FLAGS[host] | flags::INVALID) as usize] = value;
     }
     table
 };

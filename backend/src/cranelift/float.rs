@@ -140,7 +140,22 @@ impl Lowering<'_> {
     fn extreme(&mut self, inst: &Inst) -> clif::Value {
         let [a, b] = self.operands(inst);
         self.evaluate_if_nan(inst, [a, b], clif_type(inst.form), |this| {
-            if inst.op == Op::FMin { this.ins().fmin(a, b) } else { this.ins().fmax(a, b) }
+            if inst.form.ty() != Type::Vec {
+                return if inst.op == Op::FMin { this.ins().fmin(a, b) } else { this.ins().fmax(a, b) };
+            }
+            // Cranelift's `fmax` on lanes subtracts, which gives -0 when rounding down. Equal
+            // numbers differ at most in the sign of zero, which combining their bits settles.
+            let [a_is_less, b_is_less] = [(a, b), (b, a)].map(|(x, y)| {
+                let less = this.ins().fcmp(FloatCC::LessThan, x, y);
+                this.cast(less, clif_type(inst.form))
+            });
+            if inst.op == Op::FMin {
+                let [a, b] = [(a, b_is_less), (b, a_is_less)].map(|(x, loses)| this.ins().band_not(x, loses));
+                this.ins().bor(a, b)
+            } else {
+                let [a, b] = [(a, a_is_less), (b, b_is_less)].map(|(x, loses)| this.ins().bor(x, loses));
+                this.ins().band(a, b)
+            }
         })
     }
 

@@ -186,9 +186,8 @@ impl Shape {
             }
         }
         // No register may be read with two element widths.
-        let unless_single = |part, group| if matches!(part, First(_)) { Group::NONE } else { group };
         let old = if self.access == Access::Writes { Group::NONE } else { vd };
-        let sources = [unless_single(self.vs2, vs2), unless_single(self.vs1, vs1), v0, old];
+        let sources = [vs2, vs1, v0, old];
         let clash = |a: usize| sources[..a].iter().any(|b| b.overlaps(sources[a]) && b.size != sources[a].size);
         (!(1..sources.len()).any(clash)).then_some(Layout { vd, vs2, vs1, v0 })
     }

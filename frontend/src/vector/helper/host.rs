@@ -8,9 +8,10 @@ use std::arch::asm;
 use std::arch::x86_64::{__m128i, _mm_cvtsi64_si128, _mm_cvtsi128_si64};
 
 const FLAGS: u32 = 0x3f;
-/// The guest's flags for MXCSR's invalid, denormal, zero, overflow, underflow and precision.
+/// The guest's flags for MXCSR's invalid, denormal, zero, overflow, underflow and precision. Invalid
+/// operations are redone in software, and integer helpers may leave that flag behind, so it does not count.
 const GUEST_FLAGS: [u8; 64] = {
-    let meanings = [flags::INVALID, 0, flags::DIVIDE_BY_ZERO, flags::OVERFLOW, flags::UNDERFLOW, flags::INEXACT];
+    let meanings = [0, 0, flags::DIVIDE_BY_ZERO, flags::OVERFLOW, flags::UNDERFLOW, flags::INEXACT];
     let mut table = [0; 64];
     let mut index = 1_usize;
     while index < 64 {

@@ -8,6 +8,7 @@ use std::collections::HashMap;
 use rvrun_frontend::Features;
 use rvrun_frontend::table::{Insn, Kind, Operand, Role, Row, decode, length_of, rows};
 
+use super::qemu;
 use super::state::{Layout, SLACK};
 use crate::guest::Random;
 
@@ -47,11 +48,6 @@ pub fn tested_rows() -> impl Iterator<Item = &'static Row> {
 
 fn is_vector(row: &Row) -> bool {
     row.features.with(Features::empty()).contains(Features::V)
-}
-
-/// With `x0` as its destination, QEMU's `amocas` changes the zeros of the instructions after it.
-fn trips_qemu(insn: &Insn) -> bool {
-    insn.row.mnemonic().starts_with("amocas") && insn.rd == 0
 }
 
 impl Generator {
@@ -154,7 +150,9 @@ impl Generator {
         let insn = loop {
             let insn = decode(row.operands().fold(row.bits, |bits, operand| bits | self.operand(row, operand)));
             let suits = |insn: &Insn| !(has_address && insn.rs1 == 0 || has_stride && insn.rs1 == insn.rs2);
-            if let Some(insn) = insn.filter(|insn| std::ptr::eq(insn.row, row) && suits(insn) && !trips_qemu(insn)) {
+            if let Some(insn) =
+                insn.filter(|insn| std::ptr::eq(insn.row, row) && suits(insn) && !qemu::departs_on(insn))
+            {
                 break insn;
             }
         };
@@ -166,10 +164,17 @@ impl Generator {
         } else if has_address {
             self.prepare_access(&insn, has_stride);
         }
+        if name == qemu::NEEDS_BOXED_SCALAR {
+            self.emit("fmv.x.h", &[30, insn.rs1.into()]);
+            self.emit("fmv.h.x", &[insn.rs1.into(), 30]);
+        }
         let place = self.code.len();
         self.code.push(insn.bits);
         if jumps_by_register || row.operands().any(|operand| operand.kind == Kind::Target) {
             self.emit("xori", &[28, 28, -1]);
+        }
+        if name.starts_with(qemu::NEEDS_USED_RESULT) {
+            self.emit("fsd", &[insn.rd.into(), 0, BLOCK]);
         }
         // A trap ends a reservation on Linux, and need not elsewhere.
         if name.starts_with("lr.") {

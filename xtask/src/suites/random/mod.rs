@@ -3,6 +3,7 @@
 
 mod generate;
 mod program;
+mod qemu;
 mod state;
 mod values;
 
@@ -33,11 +34,11 @@ pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
     for engine in ENGINES {
         for cpu in VECTOR_CPUS {
             let layout = Layout { vlenb: Isa::from_cpu(cpu)?.vlenb() as usize };
-            let on_cpu = |mut command: Command| {
-                command.args(["-cpu", cpu]);
+            let on_cpu = |(mut command, more): (Command, &str)| {
+                command.args(["-cpu", &format!("{cpu}{more}")]);
                 command
             };
-            let emulators = || [context.with_engine(engine), Command::new(&qemu)].map(on_cpu);
+            let emulators = || [(context.with_engine(engine), ""), (Command::new(&qemu), qemu::PROPERTIES)].map(on_cpu);
             let comparison = Comparison { folder: &folder, layout, emulators: &emulators };
             let mut round = 0;
             seed += 1 << 32;
@@ -122,7 +123,8 @@ impl Comparison<'_> {
         for (label, block) in [("before", before), ("rvrun", ours), ("QEMU", theirs)] {
             _ = writeln!(text, "    {name} {label:6} {}", hex(&block[part.clone()]));
         }
-        text
+        let earlier = case.code[place.saturating_sub(8)..place].iter().map(|&bits| disassemble(bits, 0));
+        text + "    after " + &Vec::from_iter(earlier).join("; ") + "\n"
     }
 }
 
