@@ -3,7 +3,7 @@
 use super::{Observed, Plan, Target};
 use crate::cpu::offsets;
 use crate::table::{Insn, decode, length_of};
-use crate::vector::{Facts, VectorState};
+use crate::vector::{Facts, MAX_GUESSES, VectorState};
 use rustc_hash::FxHashMap;
 use rvrun_ir::{Block, Builder, Cond, Form, Function, Header, Inst, Link, MemOp, Op, Operand, Trap, Type, Value};
 use smallvec::SmallVec;
@@ -15,8 +15,8 @@ const RETURN_ADDRESS: u8 = 1;
 /// Straight code is cut after this many instructions, which bounds the baseline's spill area.
 const MAX_RUN: usize = 100;
 
-/// How many vector states one place in the code is specialized for.
-const MAX_VERSIONS: usize = 4;
+/// How many vector states one place in the code is lifted for: the guesses, the one that tries them, and one more.
+const MAX_VERSIONS: usize = MAX_GUESSES + 2;
 
 /// The instruction is reserved, or not allowed in this state. The lifter must have changed nothing yet.
 #[derive(Debug)]
@@ -68,7 +68,7 @@ pub struct Lifter<'a> {
     pub vector: Cell<VectorState>,
     /// They hold from where they are noted to the end of the straight code.
     pub vector_facts: RefCell<Facts>,
-    /// What the block being lifted was first entered with.
+    /// What the block being lifted has been entered with.
     pub observed: Cell<Observed>,
     versions: RefCell<FxHashMap<u64, Versions>>,
     pending: RefCell<SmallVec<[(Block, Pending); 2]>>,
@@ -224,10 +224,18 @@ impl Lifter<'_> {
         self.plan.is_some()
     }
 
+    pub fn entry(&self) -> Option<u64> {
+        self.plan.map(Plan::entry)
+    }
+
+    /// What has been seen at `pc`, if a block of the region starts there.
+    pub fn observed_at(&self, pc: u64) -> Option<Observed> {
+        self.plan?.member(pc).map(|member| member.observed)
+    }
+
     /// The block that goes on at `pc`, which is this instruction or the next, knowing `state`.
     pub fn continuation(&self, pc: u64, state: VectorState) -> Block {
-        let member = self.plan.and_then(|plan| plan.member(pc));
-        self.version(pc, state, member.map_or(self.observed.get(), |member| member.observed))
+        self.version(pc, state, self.observed_at(pc).unwrap_or(self.observed.get()))
     }
 
     /// Goes on after this instruction in other code, for a case that is not worth a version here.

@@ -4,11 +4,12 @@ mod lifter;
 mod plan;
 mod polls;
 
+pub use crate::vector::Observed;
 pub(crate) use lifter::{Illegal, Lifted, Lifter, apply};
 pub use plan::Plan;
 
 use crate::table::length_of;
-use crate::{Cpu, Isa, Mode};
+use crate::{Isa, Mode};
 use rvrun_ir::Function;
 
 /// The guest's executable memory.
@@ -26,25 +27,8 @@ pub trait Code {
 
 /// What the guest has been seen to do.
 pub trait Profile {
-    /// What was seen when the block at `pc` first ran. None keeps the block out of a region.
+    /// What has been seen at the start of the block at `pc`. None keeps the block out of a region.
     fn observed(&self, pc: u64) -> Option<Observed>;
-}
-
-/// The state that a block was entered with, for optimized code to speculate on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Observed {
-    pub(crate) vtype: u8,
-    pub(crate) vl: u16,
-    pub(crate) vxrm: u8,
-}
-
-impl Observed {
-    /// For a block that has not run. Its `vtype` is a reserved one.
-    pub const NOTHING: Observed = Observed { vtype: u8::MAX, vl: 0, vxrm: 0 };
-
-    pub fn of(cpu: &Cpu) -> Observed {
-        Observed { vtype: u8::try_from(cpu.vtype).unwrap_or(u8::MAX), vl: cpu.vl as u16, vxrm: cpu.vxrm as u8 }
-    }
 }
 
 /// The code to lift and the processor to lift it for.

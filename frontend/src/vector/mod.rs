@@ -13,11 +13,15 @@ mod file;
 mod helper;
 mod inline;
 mod lift;
+mod profile;
 mod shape;
 mod state;
 
 pub(crate) use file::{Sticky, VectorFile};
 pub(crate) use inline::Facts;
+pub(crate) use profile::MAX_GUESSES;
+pub use profile::Observed;
+pub use rows::memory::redo_access;
 pub(crate) use state::{StateUse, VectorState, Vtype, state_use};
 
 use crate::table::Row;

@@ -3,11 +3,8 @@
 //! A region holds a version of a block for each state that it is reached in. Where the state is
 //! known, instructions expand inline. Elsewhere they call helpers, which read it at run time.
 
-use crate::cpu::offsets;
-use crate::lift::Lifter;
 use crate::table::Insn;
 use crate::{Cpu, Isa};
-use rvrun_ir::{Cond, Type};
 
 /// A legal value of the `vtype` register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -102,22 +99,4 @@ pub enum StateUse {
 pub fn state_use(insn: &Insn) -> Option<StateUse> {
     let is_vector = insn.row.features.contains(crate::Features::V) && !super::rows::memory::ignores_configuration(insn);
     is_vector.then(|| if super::config::replaces_state(insn) { StateUse::Replaces } else { StateUse::Reads })
-}
-
-impl Lifter<'_> {
-    /// If the state is unknown and the profile has a guess, checks the guess and ends the block: the
-    /// instruction is then lifted once more for each outcome. Returns whether it did so.
-    pub fn speculate_on_vector_state(&self) -> bool {
-        let observed = self.observed.get();
-        let (VectorState::Unknown, Some(vtype)) = (self.vector.get(), Vtype::new(observed.vtype.into())) else {
-            return false;
-        };
-        let differs = |offset, expected: u64| self.xor(self.ld(Type::I64, offset), expected as i64);
-        let configuration = self.or(differs(offsets::VTYPE, vtype.bits()), differs(offsets::VL, observed.vl.into()));
-        let mismatch = self.or(configuration, self.ld(Type::I64, offsets::VSTART));
-        let right = self.continuation(self.pc(), VectorState::Known { vtype, vl: Some(observed.vl.into()) });
-        self.unlikely(Cond::Ne, mismatch, 0, || self.br(self.continuation(self.pc(), VectorState::Generic)));
-        self.br(right);
-        true
-    }
 }

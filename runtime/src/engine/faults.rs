@@ -1,8 +1,9 @@
 //! Turns a host fault in an access to guest memory into a stop of the guest.
 
 use super::Stop;
-use rvrun_frontend::table::{decode, length_of};
-use rvrun_frontend::{Cpu, memory};
+use rvrun_frontend::table::{Insn, decode, length_of};
+use rvrun_frontend::{Cpu, memory, redo_vector_access};
+use rvrun_ir::Trap;
 use std::cell::Cell;
 use std::ops::Range;
 
@@ -51,8 +52,22 @@ pub fn last(cpu: &Cpu) -> Stop {
     Stop::MemoryFault { signal, code, address }
 }
 
-fn accessed_address(cpu: &Cpu) -> Option<u64> {
+/// Makes a fault in optimized code exact, if it was in a vector access. All registers must be up to date.
+pub fn find_element(cpu: &mut Cpu) -> Trap {
+    if current_instruction(cpu).and_then(|insn| redo_vector_access(cpu, &insn)) != Some(Ok(())) {
+        return Trap::Fault;
+    }
+    // Another thread has mapped the page meanwhile.
+    cpu.header.pc += 4;
+    Trap::Yield
+}
+
+fn current_instruction(cpu: &Cpu) -> Option<Insn> {
     let low = u32::from(memory::load::<u16>(cpu.header.pc).ok()?);
-    let insn = decode(if length_of(low) == 2 { low } else { memory::load(cpu.header.pc).ok()? })?;
+    decode(if length_of(low) == 2 { low } else { memory::load(cpu.header.pc).ok()? })
+}
+
+fn accessed_address(cpu: &Cpu) -> Option<u64> {
+    let insn = current_instruction(cpu)?;
     Some(cpu.x[usize::from(insn.rs1)].wrapping_add_signed(insn.imm))
 }

@@ -11,6 +11,7 @@ use rvrun_backend::{HostCode, JumpCache, Left, Runtime, Slot, Thread};
 use rvrun_frontend::{Cpu, Mode};
 use rvrun_ir::eval::Exit;
 use rvrun_ir::{Link, Trap};
+use rvrun_opt::Faults;
 use std::io;
 use std::sync::Arc;
 
@@ -133,9 +134,12 @@ impl Hart {
             match unsafe { thread.run(&mut session) } {
                 Left::Trap(trap) => trap,
                 Left::Fault { host_pc } => {
-                    let pc = lock(&engine.state).translations.arena.guest_pc(host_pc);
+                    let state = lock(&engine.state);
+                    let (pc, is_precise) =
+                        (state.translations.arena.guest_pc(host_pc), state.faults == Faults::Precise);
+                    drop(state);
                     thread.env().header.pc = pc.expect("translated code faults only where it accesses guest memory");
-                    Trap::Fault
+                    if is_precise { faults::find_element(thread.env()) } else { Trap::Fault }
                 }
             }
         };

@@ -11,6 +11,9 @@ use rvrun_ir::Link;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+/// A hot head is sampled this often for as long as its vector state is new. A prime is in step with no loop.
+const SAMPLING_INTERVAL: i32 = 61;
+
 /// Why there is no code.
 pub enum Refusal {
     /// The instruction's bytes at this address may not be executed.
@@ -48,7 +51,11 @@ impl Engine {
         match state.translations.unit_at(slot).map(|unit| unit.tier) {
             None => self.translate(state, slot, cpu)?,
             Some(Tier::Baseline) if key.link == Link::Head && counter.load(Ordering::Relaxed) <= 0 => {
-                self.request_optimization(state, slot);
+                if state.translations[slot].observed.as_mut().is_some_and(|observed| observed.learn(cpu)) {
+                    state.translations.arena.set_counter(slot, SAMPLING_INTERVAL);
+                } else {
+                    self.request_optimization(state, slot);
+                }
             }
             // Old baseline code, which a jump cache still led to, must come here each time.
             Some(Tier::Optimized) => counter.store(0, Ordering::Relaxed),

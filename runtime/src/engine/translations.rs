@@ -216,7 +216,7 @@ impl Profile for History<'_> {
         if pc != self.entry.pc && head.is_some_and(|head| head.is_function) {
             return None;
         }
-        head.and_then(|head| head.observed).or_else(|| entry(Link::Plain)?.observed)
+        [entry(Link::Plain), head].into_iter().filter_map(|entry| entry?.observed).reduce(|plain, head| head.and(plain))
     }
 }
 

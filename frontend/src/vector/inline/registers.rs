@@ -2,7 +2,7 @@
 
 use super::{CHUNK, Site};
 use crate::cpu::offsets;
-use crate::lift::{Lifter, Observed};
+use crate::lift::Lifter;
 use crate::vector::shape::Group;
 use rvrun_ir::{Cond, Type, Value};
 use smallvec::SmallVec;
@@ -32,7 +32,7 @@ impl Lifter<'_> {
     pub fn expect_vxrm(&self, value: Value) {
         self.vector_facts.borrow_mut().vxrm = None;
         if let Some(vxrm) = self.function().constant(value) {
-            self.observed.set(Observed { vxrm: vxrm as u8 & 3, ..self.observed.get() });
+            self.observed.update(|observed| observed.with_vxrm(vxrm as u8 & 3));
         }
     }
 }

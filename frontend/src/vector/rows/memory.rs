@@ -1,14 +1,15 @@
 //! Loads and stores.
 
-use crate::Features;
 use crate::cpu::offsets;
 use crate::lift::{Illegal, Lifted, Lifter};
+use crate::memory::Fault;
 use crate::table::{Insn, Row};
 use crate::vector::helper::memory::access;
 use crate::vector::inline;
 use crate::vector::lift::{access_memory, check, describe, expand_or_call, helper_call};
 use crate::vector::shape::{Access, Part, Shape};
 use crate::vector::state::VectorState;
+use crate::{Cpu, Features};
 use rvrun_ir::HelperFn;
 
 macro_rules! row {
@@ -114,9 +115,22 @@ impl Encoding {
     }
 }
 
+fn is_access(insn: &Insn) -> bool {
+    insn.bits & 0x5f == 0x07 && insn.row.features.contains(Features::V)
+}
+
+/// Does `insn` again if it is a vector access, after optimized code has faulted in it. That code
+/// accesses many elements at once, and this leaves `vstart` at the one that faults.
+pub fn redo_access(cpu: &mut Cpu, insn: &Insn) -> Option<Result<(), Fault>> {
+    let (base, stride) = (cpu.x[usize::from(insn.rs1)], cpu.x[usize::from(insn.rs2)]);
+    let helper = is_access(insn).then(|| Encoding::of(insn.bits).helper())?;
+    // SAFETY: the `Cpu` is this thread's alone, and the instruction has just been found legal in it.
+    Some(if unsafe { helper(cpu.as_env(), insn.bits.into(), base, stride, 0) } == 0 { Ok(()) } else { Err(Fault) })
+}
+
 /// Whether `insn` loads or stores whole registers, which it does whatever `vtype` and `vl` are.
 pub fn ignores_configuration(insn: &Insn) -> bool {
-    insn.bits & 0x5f == 0x07 && Encoding::of(insn.bits).addressing == Addressing::Whole
+    is_access(insn) && Encoding::of(insn.bits).addressing == Addressing::Whole
 }
 
 fn lift(b: &Lifter, i: &Insn) -> Lifted {
