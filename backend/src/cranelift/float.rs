@@ -24,7 +24,9 @@ impl Lowering<'_> {
             Op::Copysign => self.binary(inst, |this, a, b| this.ins().fcopysign(a, b)),
             Op::FMin | Op::FMax => self.extreme(inst),
             Op::FSetcond => self.binary(inst, |this, a, b| {
-                this.evaluate_if_nan(inst, [a, b], types::I64, |this| this.compare_numbers(inst, a, b))
+                let unordered = this.ins().fcmp(FloatCC::Unordered, a, b);
+                this.evaluate_for_effects_if(unordered, inst);
+                this.compare_numbers(inst, a, b)
             }),
             Op::ToInt if inst.rounding() != Rounding::Odd => self.unary(inst, |this, a| this.round_to_int(inst, a)),
             Op::FCmp | Op::FExt | Op::FNarrow | Op::ToInts | Op::FromInts => self.vector_float(inst)?,
@@ -54,6 +56,16 @@ impl Lowering<'_> {
             unordered = self.ins().vany_true(unordered);
         }
         self.evaluate_if(unordered, inst, ty, usual)
+    }
+
+    fn evaluate_for_effects_if(&mut self, rare: clif::Value, inst: &Inst) {
+        let done = self.sibling_block();
+        self.leave_if(rare, |this| {
+            this.evaluate(inst);
+            this.ins().jump(done, &[]);
+        });
+        self.ins().jump(done, &[]);
+        self.cursor.goto_bottom(done);
     }
 
     /// The ops whose result is a rounded number. The host rounds only in the dynamic mode.
@@ -100,13 +112,8 @@ impl Lowering<'_> {
             _ => {
                 let (old, new) =
                     (self.ins().uload8(types::I64, OWN_MEMORY, thread, at::FLOAT_MODE), self.value(inst.arg(0)));
-                let (differs, done) = (self.ins().icmp(IntCC::NotEqual, old, new), self.sibling_block());
-                self.leave_if(differs, |this| {
-                    this.evaluate(inst);
-                    this.ins().jump(done, &[]);
-                });
-                self.ins().jump(done, &[]);
-                self.cursor.goto_bottom(done);
+                let differs = self.ins().icmp(IntCC::NotEqual, old, new);
+                self.evaluate_for_effects_if(differs, inst);
                 old
             }
         }
@@ -159,15 +166,30 @@ impl Lowering<'_> {
         })
     }
 
-    /// Neither may be a NaN. These are the conditions that take one host flag.
+    /// This raises no flag that counts, so Cranelift may merge it into a branch.
     pub fn compare_numbers(&mut self, inst: &Inst, a: clif::Value, b: clif::Value) -> clif::Value {
-        let cond = match inst.float_cond() {
-            FloatCond::Eq => FloatCC::UnorderedOrEqual,
-            FloatCond::Lt | FloatCond::QuietLt => FloatCC::UnorderedOrLessThan,
-            FloatCond::Le | FloatCond::QuietLe => FloatCC::UnorderedOrLessThanOrEqual,
+        let holds = match inst.float_cond() {
+            FloatCond::Eq if a == b => self.ins().fcmp(FloatCC::Ordered, a, a),
+            FloatCond::Eq => self.ins().fcmp(FloatCC::Equal, a, b),
+            FloatCond::Lt | FloatCond::QuietLt => self.ins().fcmp(FloatCC::GreaterThan, b, a),
+            FloatCond::Le | FloatCond::QuietLe => self.ins().fcmp(FloatCC::GreaterThanOrEqual, b, a),
         };
-        let holds = self.ins().fcmp(cond, a, b);
         self.ins().uextend(types::I64, holds)
+    }
+
+    /// Cranelift selects between numbers by a branch, after it has made both. The check of a NaN box
+    /// all but never fails, so its NaN is made out of line.
+    pub fn check_box(&mut self, inst: &Inst) -> Option<clif::Value> {
+        self.function.constant(inst.arg(3)).filter(|&bits| bits == Format::Single.canonical_nan().into())?;
+        let (fails, done) = (self.compare(inst.cond().inverse(), inst.arg(0), inst.arg(1)), self.sibling_block());
+        let give = |this: &mut Self, index| {
+            let number = this.value(inst.arg(index));
+            this.ins().jump(done, &[number.into()]);
+        };
+        self.leave_if(fails, |this| give(this, 3));
+        give(self, 2);
+        self.cursor.goto_bottom(done);
+        Some(self.cursor.func.dfg.append_block_param(done, types::F32))
     }
 
     fn number(&mut self, form: Form, value: f64) -> clif::Value {
@@ -183,13 +205,16 @@ impl Lowering<'_> {
         if inst.rounding() == Rounding::Dynamic {
             limit = limit.min(integral);
         }
-        let (magnitude, limit) = (self.ins().fabs(number), self.number(form, limit));
-        let mut outside = self.ins().fcmp(FloatCC::UnorderedOrLessThanOrEqual, limit, magnitude);
-        if !kind.is_signed() {
-            let zero = self.number(form, 0.0);
-            let negative = self.ins().fcmp(FloatCC::UnorderedOrLessThan, number, zero);
-            outside = self.ins().bor(outside, negative);
-        }
+        // The top 32 bits order the magnitudes well enough, and put negative numbers and NaNs above them.
+        let (top, limit) = if form == Form::F32 {
+            (self.cast(number, types::I32), (limit as f32).to_bits())
+        } else {
+            let bits = self.cast(number, types::I64);
+            let high = self.ins().ushr_imm_u(bits, 32);
+            (self.ins().ireduce(types::I32, high), (limit.to_bits() >> 32) as u32)
+        };
+        let top = if kind.is_signed() { self.ins().band_imm_u(top, i64::from(i32::MAX)) } else { top };
+        let outside = self.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, top, i64::from(limit));
         self.evaluate_if(outside, inst, types::I64, |this| {
             // Each of these raises the inexact flag, as the conversion must.
             let rounded = match inst.rounding() {

@@ -123,6 +123,7 @@ impl<'a> Lowering<'a> {
     fn compute(&mut self, inst: &Inst) -> Option<clif::Value> {
         match inst.op {
             Op::Mov => Some(self.value(inst.arg(0))),
+            Op::Movcond if inst.form == Form::F32 => self.check_box(inst).or_else(|| Some(self.select(inst))),
             Op::Movcond => Some(self.select(inst)),
             op if op.has(Effects::FLOAT) || matches!(op, Op::FNeg | Op::FAbs | Op::Copysign) => self.float(inst),
             _ if inst.form.ty() == Type::Vec => self.vector(inst),
@@ -134,7 +135,10 @@ impl<'a> Lowering<'a> {
     pub fn evaluate(&mut self, inst: &Inst) -> Option<clif::Value> {
         let thread = self.thread();
         for (&arg, place) in inst.args().iter().zip((at::OPERANDS..).step_by(16)) {
-            let arg = self.value(arg);
+            // A negation that the host's multiply-add absorbs need not be made where this is not run.
+            let source = &self.function[arg];
+            let arg =
+                if source.op == Op::FNeg { self.unary(source, |this, a| this.ins().fneg(a)) } else { self.value(arg) };
             self.ins().store(OWN_MEMORY, arg, thread, place);
         }
         let description = self.int(stubs::describe(inst));
