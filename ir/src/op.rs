@@ -280,6 +280,7 @@ ops! {
     FMin       "min"        ARITH  [Same, Same] -> [Same]              NoImm   NoAttr  FLOAT;
     FMax       "max"        ARITH  [Same, Same] -> [Same]              NoImm   NoAttr  FLOAT;
     FSetcond   "setcond"    NUMBER [Same, Same] -> [Int64]             NoImm   FloatCompare FLOAT;
+    FTest      "testcond"   FLOAT  [Same, Same] -> [Int64]             NoImm   FloatCompare PURE;
     Cvt        "cvt"        FLOAT  [OtherFloat] -> [Same]              NoImm   Round   FLOAT;
     ToHalf     "tohalf"     FLOAT  [Same] -> [Int64]                   NoImm   Round   FLOAT;
     FromHalf   "fromhalf"   FLOAT  [Int64] -> [Same]                   NoImm   Round   FLOAT;

@@ -1,6 +1,6 @@
 //! The list of passes, and the order in which they run.
 
-use crate::passes::{const_fold, copy_prop, dead_store, liveness, mem_copy, write_back};
+use crate::passes::{const_fold, copy_prop, dead_store, liveness, mem_copy, quiet_compare, write_back};
 use rvrun_ir::{Effects, Function, Op};
 use std::time::{Duration, Instant};
 
@@ -18,10 +18,11 @@ pub struct Pass {
     pub summary: &'static str,
 }
 
-pub const PASSES: [Pass; 5] = [
+pub const PASSES: [Pass; 6] = [
     Pass { name: "mem-copy", summary: "turns a load from env into a move of a value that is known to be there" },
     Pass { name: "copy-prop", summary: "replaces moves and needless block parameters by their sources" },
     Pass { name: "const-fold", summary: "computes constant ops and branches, and drops ops that change nothing" },
+    Pass { name: "quiet-compare", summary: "drops the saving and restoring of flags around a comparison" },
     Pass { name: "dead-store", summary: "removes stores to env that nothing observes, and sinks others out of loops" },
     Pass { name: "liveness", summary: "removes ops whose results are unused, and marks last uses" },
 ];
@@ -35,6 +36,7 @@ const STEPS: &[(&str, Step)] = &[
     ("copy-prop", |function, _| copy_prop::run(function)),
     ("const-fold", |function, _| const_fold::run(function)),
     ("copy-prop", |function, _| copy_prop::run(function)),
+    ("quiet-compare", |function, _| quiet_compare::run(function)),
     // A load that nothing uses must not keep a store alive.
     ("liveness", |function, _| liveness::run(function)),
     ("dead-store", dead_store::run),

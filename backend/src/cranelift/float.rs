@@ -23,6 +23,7 @@ impl Lowering<'_> {
             Op::FAbs => self.unary(inst, |this, a| this.ins().fabs(a)),
             Op::Copysign => self.binary(inst, |this, a, b| this.ins().fcopysign(a, b)),
             Op::FMin | Op::FMax => self.extreme(inst),
+            Op::FTest => self.binary(inst, |this, a, b| this.compare_numbers(inst, a, b)),
             Op::FSetcond => self.binary(inst, |this, a, b| {
                 let unordered = this.ins().fcmp(FloatCC::Unordered, a, b);
                 this.evaluate_for_effects_if(unordered, inst);

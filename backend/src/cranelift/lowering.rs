@@ -125,7 +125,9 @@ impl<'a> Lowering<'a> {
             Op::Mov => Some(self.value(inst.arg(0))),
             Op::Movcond if inst.form == Form::F32 => self.check_box(inst).or_else(|| Some(self.select(inst))),
             Op::Movcond => Some(self.select(inst)),
-            op if op.has(Effects::FLOAT) || matches!(op, Op::FNeg | Op::FAbs | Op::Copysign) => self.float(inst),
+            op if op.has(Effects::FLOAT) || matches!(op, Op::FNeg | Op::FAbs | Op::Copysign | Op::FTest) => {
+                self.float(inst)
+            }
             _ if inst.form.ty() == Type::Vec => self.vector(inst),
             _ => self.integer(inst),
         }

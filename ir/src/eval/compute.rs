@@ -33,6 +33,7 @@ pub fn compute(inst: &Inst, args: [u128; 4], float: &mut FloatState) -> u128 {
         Op::Setcond => holds(inst.cond(), a as u64, b as u64, 64).into(),
         Op::Extract => a >> inst.field().0 & ones(inst.field().1),
         Op::Sextract => u128::from(signed((a >> inst.field().0) as u64, inst.field().1) as u64),
+        Op::FTest => floating(inst, args, &mut FloatState::default()),
         op if op.has(Effects::FLOAT) => floating(inst, args, float),
         op => by_lane(inst, args, |[x, y, _]| integer(op, x, y, bits)),
     }
@@ -160,7 +161,7 @@ fn floating(inst: &Inst, args: [u128; 4], state: &mut FloatState) -> u128 {
     let mut unit = Unit::new(if inst.op == Op::ToHalf { Format::Half } else { format }, inst.rounding(), state);
     match inst.op {
         Op::WrFlags | Op::WrMode => 0,
-        Op::FSetcond => unit.compare(inst.float_cond(), a, b).into(),
+        Op::FSetcond | Op::FTest => unit.compare(inst.float_cond(), a, b).into(),
         Op::Cvt => unit.convert(if bits == 32 { Format::Double } else { Format::Single }, a).into(),
         Op::ToHalf => unit.convert(format, a).into(),
         Op::FromHalf => unit.convert(Format::Half, a).into(),

@@ -5,4 +5,5 @@ pub mod copy_prop;
 pub mod dead_store;
 pub mod liveness;
 pub mod mem_copy;
+pub mod quiet_compare;
 pub mod write_back;
