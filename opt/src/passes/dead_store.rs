@@ -27,7 +27,7 @@ pub fn run(function: &mut Function, faults: Faults) {
                 None if function[block].edges.is_empty() => Dead::default(),
                 None => every_stored_location(function),
             };
-            successors.for_each(|other| dead.retain(|location, ()| other.values(location).next().is_some()));
+            successors.for_each(|other| intersect(&mut dead, other));
             walk(function, block, faults, &mut dead, &mut removable);
             let is_head = cfg.predecessors(block).iter().any(|edge| cfg.is_back_edge(edge.0, block));
             is_settled &= !is_head || at_entry[block].as_ref() == Some(&dead);
@@ -35,6 +35,13 @@ pub fn run(function: &mut Function, faults: Faults) {
         }
     }
     function.retain_insts(|value, _| !removable.contains(value));
+}
+
+/// Keeps what is dead in both, even if as other locations.
+fn intersect(dead: &mut Dead, other: &Dead) {
+    let theirs: Vec<_> = other.iter().filter(|&(location, ())| is_covered(dead, location)).collect();
+    dead.retain(|location, ()| is_covered(other, location));
+    theirs.into_iter().for_each(|(location, ())| dead.add(location, ()));
 }
 
 fn every_stored_location(function: &Function) -> Dead {

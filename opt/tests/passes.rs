@@ -1,0 +1,51 @@
+//! Runs each file of `passes/`: IR, a line that names the passes, and the IR that they must leave.
+//!
+//! `UPDATE_EXPECTED=1 cargo test -p rvrun-opt` rewrites the second half of each file.
+
+use rvrun_ir::{Header, Helper, text, verify};
+use rvrun_opt::{Faults, PASSES, PassSet, last_uses, optimize};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+const DIVIDER: &str = "\n// After ";
+const PRECISE: &str = " with precise faults";
+
+extern "C" fn never_called(_: *mut Header, _: u64, _: u64, _: u64, _: u64) -> u64 {
+    unreachable!("no pass runs a helper")
+}
+
+fn files() -> Vec<PathBuf> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/passes");
+    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
+}
+
+#[test]
+fn each_file_gives_what_it_expects() {
+    for path in files() {
+        let content = fs::read_to_string(&path).unwrap();
+        let (input, rest) = content.split_once(DIVIDER).unwrap();
+        let (settings, expected) = rest.split_once(":\n").unwrap();
+        let (list, faults) =
+            settings.strip_suffix(PRECISE).map_or((settings, Faults::Fatal), |list| (list, Faults::Precise));
+        let passes = PassSet::NONE.changed(list).unwrap();
+        let mut function =
+            text::parse(input, &|_, variant| Some(Helper { name: "helper", variant, code: never_called })).unwrap();
+        verify(&function).unwrap();
+        optimize(&mut function, passes, faults, None);
+        let marks = if list == "liveness" { last_uses(&function) } else { Default::default() };
+        let output = text::Listing { function: &function, last_uses: &|value| marks[value].clone() }.to_string();
+        if std::env::var_os("UPDATE_EXPECTED").is_some() {
+            fs::write(&path, format!("{input}{DIVIDER}{settings}:\n{output}")).unwrap();
+        } else {
+            assert!(output == expected, "{} gives:\n{output}", path.display());
+        }
+    }
+}
+
+#[test]
+fn every_pass_has_a_file() {
+    for pass in &PASSES {
+        let is_its_file = |path: &PathBuf| path.file_name().unwrap().to_str().unwrap().starts_with(pass.name);
+        assert!(files().iter().any(is_its_file), "no file tests {}", pass.name);
+    }
+}

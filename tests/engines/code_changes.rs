@@ -1,0 +1,84 @@
+//! What the engine does when code is rewritten, unmapped, too deep for the host's stack, or interrupted.
+
+use crate::machine::Machine;
+use rvrun_frontend::Cpu;
+use rvrun_runtime::engine::{Config, Engine, Flow, Hart, Stop, Strategy};
+use std::sync::Arc;
+
+const STRATEGIES: [Strategy; 4] = [Strategy::Interpreter, Strategy::Baseline, Strategy::Jit, Strategy::Tiered];
+
+fn start(machine: &Machine, strategy: Strategy) -> (Arc<Engine>, Hart) {
+    let engine = Engine::new(Config { strategy, hot_count: 10, ..Config::default() }).unwrap();
+    engine.map_code(machine.code(), true);
+    let mut cpu = Cpu::new(engine.isa());
+    cpu.header.pc = machine.code().start;
+    let hart = Hart::new(&engine, cpu).unwrap();
+    (engine, hart)
+}
+
+#[test]
+fn a_callers_code_is_rewritten_while_it_waits_for_a_return() {
+    let source = |result| format!("call wait; li a0, {result}; ecall; wait: ecall; ret");
+    for strategy in STRATEGIES {
+        let mut machine = Machine::new(&source(0));
+        let (engine, mut hart) = start(&machine, strategy);
+        for round in 1..100 {
+            hart.cpu().header.pc = machine.code().start;
+            let mut is_first = true;
+            let stop = hart.run(&mut |_| {
+                machine.load(&source(round));
+                engine.flush_icache();
+                if std::mem::take(&mut is_first) { Flow::Continue } else { Flow::Stop }
+            });
+            assert_eq!((stop, hart.cpu().x[10]), (Stop::Requested, round), "{strategy:?}");
+        }
+    }
+}
+
+#[test]
+fn unmapped_code_no_longer_runs() {
+    for strategy in STRATEGIES {
+        let machine = Machine::new("again: ecall; j again");
+        let (engine, mut hart) = start(&machine, strategy);
+        let mut calls = 0;
+        let stop = hart.run(&mut |_| {
+            calls += 1;
+            if calls == 50 {
+                engine.unmap_code(machine.code());
+            }
+            Flow::Continue
+        });
+        assert_eq!((stop, calls), (Stop::NotExecutable { address: machine.code().start + 4 }, 50), "{strategy:?}");
+    }
+}
+
+#[test]
+fn calls_that_never_return_do_not_overflow_the_host_stack() {
+    for strategy in [Strategy::Baseline, Strategy::Jit, Strategy::Tiered] {
+        let machine = Machine::new("li a0, 3000000; dive: addi a0, a0, -1; beqz a0, done; call dive; done: ecall");
+        let (_engine, mut hart) = start(&machine, strategy);
+        assert_eq!((hart.run(&mut |_| Flow::Stop), hart.cpu().x[10]), (Stop::Requested, 0), "{strategy:?}");
+    }
+}
+
+#[test]
+fn an_interrupt_gets_into_every_kind_of_cycle() {
+    for cycle in
+        ["spin: addi a0, a0, 1; addi a1, a1, 1; j spin", "la t0, spin; spin: addi a0, a0, 1; addi a1, a1, 1; jr t0"]
+    {
+        for strategy in STRATEGIES {
+            let machine = Machine::new(cycle);
+            let (_engine, mut hart) = start(&machine, strategy);
+            let interrupter = hart.interrupter();
+            std::thread::scope(|scope| {
+                scope.spawn(move || {
+                    std::thread::sleep(std::time::Duration::from_millis(30));
+                    interrupter.interrupt();
+                });
+                assert_eq!(hart.run(&mut |_| Flow::Continue), Stop::Interrupted);
+            });
+            let cpu = hart.cpu();
+            assert_eq!(cpu.x[10], cpu.x[11], "{strategy:?}");
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Guest programs give the same results under every engine and every choice of passes.
+
+mod code_changes;
+mod machine;
+mod program;
+#[path = "../support/properties.rs"]
+mod properties;
+
+use machine::Machine;
+use program::{Program, programs};
+use properties::{pass_sets, seeded};
+use proptest::prelude::*;
+use proptest::strategy::Strategy as _;
+use rvrun_frontend::Isa;
+use rvrun_opt::Faults;
+use rvrun_runtime::engine::{Config, Strategy};
+
+fn agrees_with_the_evaluator(program: &Program, isa: Isa, faults: Faults) -> Result<(), TestCaseError> {
+    let config = |strategy| Config { isa, strategy, hot_count: 2, ..Config::default() };
+    let mut machine = Machine::new(&program.listing());
+    let expected = machine.run(config(Strategy::Interpreter), faults, program.seed);
+    let optimized =
+        pass_sets().map(|(list, passes)| (format!("jit with {list}"), Config { passes, ..config(Strategy::Jit) }));
+    let others = [("baseline".into(), config(Strategy::Baseline)), ("tiered".into(), config(Strategy::Tiered))];
+    for (name, config) in others.into_iter().chain(optimized) {
+        let difference = machine.run(config, faults, program.seed).difference(&expected);
+        prop_assert!(difference.is_none(), "{name}: {}", difference.unwrap());
+    }
+    Ok(())
+}
+
+fn processors() -> impl proptest::strategy::Strategy<Value = Isa> {
+    let models = vec!["max", "max", "max,vlen=256", "max,rvv_ta_all_1s=on,rvv_ma_all_1s=on"];
+    prop::sample::select(models).prop_map(|model| Isa::from_cpu(model).unwrap())
+}
+
+proptest! {
+    #![proptest_config(seeded(250))]
+
+    #[test]
+    fn registers_and_memory_agree(program in programs(false), isa in processors()) {
+        agrees_with_the_evaluator(&program, isa, Faults::Fatal)?;
+    }
+
+    #[test]
+    fn the_state_at_each_fault_agrees(program in programs(true), isa in processors()) {
+        agrees_with_the_evaluator(&program, isa, Faults::Precise)?;
+    }
+}
