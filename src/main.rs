@@ -11,7 +11,6 @@ use std::ffi::{c_char, c_int};
 use std::io::{self, Write};
 
 #[cfg_attr(not(test), unsafe(no_mangle))]
-#[cfg_attr(test, expect(dead_code, reason = "the test harness has its own"))]
 extern "C" fn main(_: c_int, _: *const *const c_char) -> c_int {
     match run() {
         Ok(()) => 0,

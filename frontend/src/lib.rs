@@ -9,6 +9,7 @@ pub mod table;
 
 mod cpu;
 mod crypto;
+pub mod entropy;
 mod isa;
 pub mod lift;
 pub mod memory;

@@ -150,6 +150,11 @@ impl Features {
         self.iter_names().map(|(name, _)| name.to_ascii_lowercase())
     }
 
+    /// Leaves out the extensions that others of these imply.
+    pub fn without_implied(self) -> Features {
+        self - self.iter().map(|one| Features::empty().with(one) - one).collect()
+    }
+
     /// Switches on `more` and all that it implies.
     pub fn with(self, more: Features) -> Features {
         settle(self | more, |set, row| match set.contains(row.feature) {

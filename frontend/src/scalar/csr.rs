@@ -23,7 +23,7 @@ pub const TIME_FREQUENCY: u64 = 1_000_000_000;
 pub struct Csr {
     number: i64,
     pub name: &'static str,
-    feature: Features,
+    pub feature: Features,
     read: fn(&Lifter) -> Value,
     /// It may end the block, so it comes last.
     write: Option<fn(&Lifter, Value)>,
@@ -169,10 +169,8 @@ fn seed(b: &Lifter) -> Value {
     const READY: u64 = 2 << 30;
     const TRY_AGAIN: u64 = 1 << 30;
     let entropy = helper!("seed", |_| {
-        let mut bits = 0_u16;
-        // SAFETY: `bits` is valid for writing two bytes.
-        let filled = unsafe { libc::getrandom((&raw mut bits).cast(), 2, libc::GRND_NONBLOCK) };
-        if filled == 2 { READY | u64::from(bits) } else { TRY_AGAIN }
+        let mut bytes = [0; 2];
+        if crate::entropy::fill(&mut bytes) { READY | u64::from(u16::from_le_bytes(bytes)) } else { TRY_AGAIN }
     });
     b.call(entropy, &[])
 }

@@ -1,6 +1,8 @@
 //! Finds the row that an instruction's bits match, and takes out its operands.
 
-use super::{Row, rows};
+use super::{Kind, Row, rows};
+use crate::Features;
+use crate::scalar::csr;
 use std::sync::OnceLock;
 
 /// A decoded instruction. Operands that it lacks are zero.
@@ -15,6 +17,15 @@ pub struct Insn {
     /// See `Role::Mode`.
     pub mode: u8,
     pub imm: i64,
+}
+
+impl Insn {
+    /// The extensions that it needs and a processor with `features` lacks.
+    pub fn missing_features(&self, features: Features) -> Features {
+        let register = self.row.operands().find(|operand| operand.kind == Kind::Csr).and_then(|_| csr(self.imm));
+        let own = if self.row.is_available(features) { Features::empty() } else { self.row.features };
+        register.map_or(own, |register| own | register.feature) - features
+    }
 }
 
 /// The length in bytes of the instruction that starts with these bits.

@@ -24,7 +24,7 @@ mod row;
 
 pub use assemble::{AssembleError, assemble};
 pub use decode::{Insn, decode, length_of};
-pub use disassemble::disassemble;
+pub use disassemble::{F_NAMES, X_NAMES, disassemble};
 pub use operand::{Kind, Operand, Role};
 pub use row::Row;
 

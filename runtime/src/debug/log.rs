@@ -12,7 +12,8 @@ const SPARE_DESCRIPTOR: i32 = 1000;
 pub enum Destination {
     #[default]
     StandardError,
-    /// An absolute path. The file is appended to, so that a guest's children share it.
+    /// An absolute path. The file is appended to, so that a guest's children share it, unless a
+    /// `%d` in its name stands for the id of each process.
     File(PathBuf),
 }
 
@@ -23,14 +24,29 @@ pub enum Log {
     File(PathBuf),
 }
 
-fn append_to(path: &Path) -> io::Result<File> {
-    OpenOptions::new().append(true).create(true).open(path)
+pub fn append_to(path: &Path) -> io::Result<File> {
+    OpenOptions::new().append(true).create(true).open(path).map_err(naming(path))
+}
+
+/// Adds the path to an error about it.
+pub fn naming(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+impl Destination {
+    /// The file that this process logs to, given the path of a `Destination::File`.
+    pub fn own_file(path: &Path) -> PathBuf {
+        match path.file_name().and_then(|name| name.to_str()) {
+            Some(name) => path.with_file_name(name.replace("%d", &std::process::id().to_string())),
+            None => path.into(),
+        }
+    }
 }
 
 impl Log {
     pub fn open(destination: &Destination) -> io::Result<Log> {
         Ok(match destination {
-            Destination::File(path) => append_to(path).map(|_| Log::File(path.clone()))?,
+            Destination::File(path) => append_to(&Destination::own_file(path)).map(|_| Log::File(path.clone()))?,
             // SAFETY: the call takes no pointer, and nothing else owns the descriptor that it makes.
             Destination::StandardError => Log::StandardError(unsafe {
                 let copy = libc::fcntl(libc::STDERR_FILENO, libc::F_DUPFD_CLOEXEC, SPARE_DESCRIPTOR);
@@ -44,7 +60,9 @@ impl Log {
         _ = match self {
             Log::StandardError(Some(copy)) => (&*copy).write_all(text.as_bytes()),
             Log::StandardError(None) => io::stderr().write_all(text.as_bytes()),
-            Log::File(path) => append_to(path).and_then(|mut file| file.write_all(text.as_bytes())),
+            Log::File(path) => {
+                append_to(&Destination::own_file(path)).and_then(|mut file| file.write_all(text.as_bytes()))
+            }
         };
     }
 }

@@ -1,16 +1,25 @@
-//! Shows what the engine does: traces of each region, and statistics at the end.
+//! Shows what the engine and the guest do: traces, statistics, symbols for `perf`, and backtraces.
 
+mod blocks;
+mod counts;
 mod log;
+mod perf;
+mod registers;
 mod stats;
 mod symbols;
 mod trace;
+mod unwind;
 
 pub use log::Destination;
 pub use stats::Phase;
 pub use trace::Traces;
+pub(crate) use trace::{GuestCode, instruction_line};
+pub(crate) use unwind::{FileMapping, backtrace};
 
 use crate::lock;
+use counts::Counts;
 use log::Log;
+use perf::PerfFile;
 use rvrun_opt::{Effect, PASSES};
 use stats::{Stats, Timer};
 use std::io;
@@ -23,10 +32,29 @@ use symbols::Symbols;
 #[derive(Clone, Debug, Default)]
 pub struct Diagnostics {
     pub traces: Traces,
-    /// If there are any, only regions with an instruction in one of these are traced.
+    /// If there are any, only code with an instruction in one of these is traced.
     pub filter: Vec<RangeInclusive<u64>>,
     pub stats: bool,
+    /// Count the instructions that the guest executes.
+    pub counts: bool,
+    pub one_instruction_per_block: bool,
+    /// Name translated code for `perf report`, in /tmp/perf-PID.map.
+    pub perf_map: bool,
+    /// Record translated code for `perf inject`, in jit-PID.dump.
+    pub jit_dump: bool,
     pub destination: Destination,
+}
+
+impl Diagnostics {
+    /// Whether what is asked for is about single blocks, so that no regions may be made.
+    pub fn needs_blocks(&self) -> bool {
+        self.counts || self.one_instruction_per_block || self.traces.intersects(Traces::OF_RUNS | Traces::NOCHAIN)
+    }
+
+    fn names_code(&self) -> bool {
+        let named = Traces::IN_ASM | Traces::OUT_ASM | Traces::EXEC;
+        self.counts || self.perf_map || self.jit_dump || self.traces.intersects(named)
+    }
 }
 
 /// The engine reports to this. It does nothing unless something is to be shown.
@@ -39,6 +67,10 @@ pub(crate) struct Records {
     log: Option<Log>,
     symbols: Symbols,
     stats: Stats,
+    counts: Counts,
+    perf_files: Vec<PerfFile>,
+    /// The code that was last lifted passed the filter, and has not yet been placed.
+    awaits_host_code: bool,
 }
 
 /// Keeps the observer's lock, across a `fork`.
@@ -50,22 +82,45 @@ impl Records {
             log.write(text);
         }
     }
+
+    /// Gives a forked child records of its own.
+    pub fn after_fork(&mut self) {
+        self.counts.reset();
+        self.perf_files.retain_mut(|file| file.after_fork().is_ok());
+    }
 }
 
 impl Observer {
     pub fn new(diagnostics: &Diagnostics) -> io::Result<Observer> {
-        let is_wanted = diagnostics.stats || !diagnostics.traces.is_empty();
-        let log = is_wanted.then(|| Log::open(&diagnostics.destination)).transpose()?;
-        let records = Records { log, symbols: Symbols::default(), stats: Stats::new() };
+        let is_wanted = diagnostics.stats || diagnostics.counts || !diagnostics.traces.is_empty();
+        let formats = [(diagnostics.perf_map, perf::Format::Map), (diagnostics.jit_dump, perf::Format::Dump)];
+        let perf_files = formats.into_iter().filter(|format| format.0).map(|format| PerfFile::create(format.1));
+        let records = Records {
+            log: is_wanted.then(|| Log::open(&diagnostics.destination)).transpose()?,
+            symbols: Symbols::default(),
+            stats: Stats::new(),
+            counts: Counts::default(),
+            perf_files: perf_files.collect::<io::Result<_>>()?,
+            awaits_host_code: false,
+        };
         Ok(Observer { diagnostics: diagnostics.clone(), records: Mutex::new(records) })
+    }
+
+    pub fn traces(&self) -> Traces {
+        self.diagnostics.traces
     }
 
     pub fn hold(&self) -> Held<'_> {
         lock(&self.records)
     }
 
+    /// Writes to the log in one piece.
+    pub fn write(&self, text: &str) {
+        self.hold().write(text);
+    }
+
     pub fn note_mapped_file(&self, range: Range<u64>, file: BorrowedFd, offset: u64) {
-        if self.diagnostics.traces.contains(Traces::IN_ASM) {
+        if self.diagnostics.names_code() {
             self.hold().symbols.add_file(range, file, offset);
         }
     }
@@ -86,9 +141,13 @@ impl Observer {
     }
 
     pub fn finish(&self) {
+        let mut records = self.hold();
+        records.perf_files.iter_mut().for_each(PerfFile::flush);
         if self.diagnostics.stats {
-            let records = self.hold();
             records.write(&records.stats.to_string());
+        }
+        if self.diagnostics.counts {
+            records.write(&records.counts.to_string());
         }
     }
 }

@@ -7,12 +7,24 @@ use rangemap::RangeMap;
 use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd};
 
+#[derive(Clone, PartialEq, Eq)]
+pub struct Symbol {
+    pub name: String,
+    pub start: u64,
+}
+
 #[derive(Default)]
-pub struct Symbols(RangeMap<u64, String>);
+pub struct Symbols(RangeMap<u64, Symbol>);
 
 impl Symbols {
-    pub fn name(&self, address: u64) -> Option<&str> {
-        self.0.get(&address).map(String::as_str)
+    pub fn find(&self, address: u64) -> Option<&Symbol> {
+        self.0.get(&address)
+    }
+
+    /// An address as `name` or `name+0x10`.
+    pub fn place(&self, address: u64) -> Option<String> {
+        let Symbol { name, start } = self.find(address)?;
+        Some(if *start == address { name.clone() } else { format!("{name}+{:#x}", address - start) })
     }
 
     /// Learns the symbols of `file`, which `range` maps from `offset` on. A file that is not ELF has none.
@@ -36,7 +48,15 @@ impl Symbols {
         named.sort_by_key(|&(start, size, _)| (size != 0, start));
         for (start, size, name) in named {
             let end = if size == 0 { range.end } else { start.saturating_add(size).min(range.end) };
-            self.0.insert(start..end, name.into());
+            self.0.insert(start..end, Symbol { name: name.into(), start });
         }
     }
+}
+
+/// The address that an ELF file has for the byte at `offset`.
+pub fn address_in_file(elf: &ElfFile64<LittleEndian>, offset: u64) -> Option<u64> {
+    elf.segments().find_map(|segment| {
+        let (start, size) = segment.file_range();
+        offset.checked_sub(start).filter(|&within| within < size).map(|within| segment.address().wrapping_add(within))
+    })
 }

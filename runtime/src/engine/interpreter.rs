@@ -5,7 +5,7 @@ use super::resolve::Refusal;
 use super::translations::Key;
 use crate::lock;
 use rustc_hash::FxHashMap;
-use rvrun_frontend::lift::{self, Target};
+use rvrun_frontend::lift::Target;
 use rvrun_frontend::{Cpu, memory};
 use rvrun_ir::eval::{Evaluator, Exit, Fault, Machine};
 use rvrun_ir::{Function, Link};
@@ -38,7 +38,8 @@ fn lift_block(engine: &Engine, key: Key) -> Result<Function, Refusal> {
     state.check_fetch(key.pc)?;
     let slot = state.translations.slot(key).filter(|_| !state.is_draining).ok_or(Refusal::ArenaFull)?;
     let (reader, mut block) = (state.code_map.reader(), Function::default());
-    lift::block(Target { code: &reader, isa: engine.isa(), mode: key.mode }, key.pc, &mut block);
+    let target = Target { code: &reader, isa: engine.isa(), mode: key.mode };
+    engine.observer.lift_block(target, key.pc, engine.config.passes, &mut block);
     let footprint = reader.into_footprint();
     state.code_map.record(footprint, state.translations.add_interpreted(slot));
     Ok(block)

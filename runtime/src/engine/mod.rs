@@ -74,7 +74,7 @@ impl Default for Config {
 pub enum Error {
     #[error("cannot map memory for translated code: {0}")]
     Arena(io::Error),
-    #[error("cannot write the log: {0}")]
+    #[error("cannot write {0}")]
     Log(io::Error),
     #[error(transparent)]
     Compile(#[from] CompileError),
@@ -138,6 +138,10 @@ impl Engine {
 
     pub fn isa(&self) -> &Isa {
         &self.config.isa
+    }
+
+    pub(crate) fn observer(&self) -> &Observer {
+        &self.observer
     }
 
     /// Lets the guest execute the pages of `range`, which the host must be able to read.

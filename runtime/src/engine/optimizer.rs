@@ -118,6 +118,7 @@ impl Job {
         let Some(slot) = translations.find(self.key).filter(|_| is_valid) else { return false };
         let Some(unit) = translations.install(&optimizer.code, Tier::Optimized, slot) else { return false };
         state.code_map.record(self.footprint, unit);
+        engine.observer.note_code(self.key.pc, Tier::Optimized, translations[unit].code, optimizer.code.size());
         translations[slot].optimizations = translations[slot].optimizations.saturating_add(1);
         // The other heads in the region start counting afresh: most will not be reached from outside it again.
         for pc in self.plan.blocks() {

@@ -6,7 +6,7 @@ use super::{Engine, State, Strategy};
 use crate::debug::Phase;
 use rvrun_backend::{HostCode, Slot, Tier};
 use rvrun_frontend::Cpu;
-use rvrun_frontend::lift::{self, Code, Observed, Target};
+use rvrun_frontend::lift::{Code, Observed, Target};
 use rvrun_ir::Link;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -77,7 +77,8 @@ impl Engine {
         }
         let timer = self.observer.start(Phase::Baseline);
         let reader = state.code_map.reader();
-        lift::block(Target { code: &reader, isa: self.isa(), mode: key.mode }, key.pc, &mut state.function);
+        let target = Target { code: &reader, isa: self.isa(), mode: key.mode };
+        self.observer.lift_block(target, key.pc, self.config.passes, &mut state.function);
         let footprint = reader.into_footprint();
         state.baseline.compile(&state.function, key.link, &mut state.code).expect("a lone block suits the baseline");
         if key.link == Link::Head {
@@ -85,6 +86,7 @@ impl Engine {
         }
         let unit = state.translations.install(&state.code, Tier::Baseline, slot).ok_or(Refusal::ArenaFull)?;
         state.code_map.record(footprint, unit);
+        self.observer.note_code(key.pc, Tier::Baseline, state.translations[unit].code, state.code.size());
         timer.stop_for(&state.function, &state.code);
         Ok(())
     }

@@ -128,13 +128,13 @@ impl Engine {
             }
         }
         state.worker.must_stop = false;
-        Paused { harts: self.harts.hold(), _logs: self.observer.hold(), state, _exclusive: exclusive }
+        Paused { harts: self.harts.hold(), records: self.observer.hold(), state, _exclusive: exclusive }
     }
 }
 
 pub struct Paused<'a> {
     harts: super::harts::Held<'a>,
-    _logs: crate::debug::Held<'a>,
+    records: crate::debug::Held<'a>,
     state: MutexGuard<'a, State>,
     _exclusive: MutexGuard<'a, ()>,
 }
@@ -143,6 +143,7 @@ impl Paused<'_> {
     /// Ends the pause in a forked child, where the calling thread is the only one.
     pub fn in_child(mut self) {
         self.harts.mark_all_idle();
+        self.records.after_fork();
         self.state.worker.process = std::process::id();
         self.state.is_draining = false;
     }

@@ -8,6 +8,7 @@
 //! - `calls` has the table of system calls; `paths` applies `-L` to their arguments.
 //! - `task` runs one thread; `clone` makes more; `signals` interrupts them.
 //! - `machine` and `procfs` are what the guest sees of its processor and of itself.
+//! - `report` is what the user sees of the guest's calls and faults.
 
 mod calls;
 mod clone;
@@ -22,6 +23,7 @@ mod memory;
 mod paths;
 mod process;
 mod procfs;
+mod report;
 mod signals;
 mod start;
 mod task;
@@ -45,6 +47,14 @@ pub struct Launch {
     pub environment: Vec<OsString>,
     /// A tree in which the guest's absolute paths are looked up first.
     pub root: Option<PathBuf>,
+    /// The kernel release that `uname` gives instead of the host's, of at most 64 bytes.
+    pub release: Option<OsString>,
+    /// Replaces the soft limit on the stack.
+    pub stack_size: Option<u64>,
+    /// Makes the randomness that rvrun itself supplies repeatable.
+    pub seed: Option<u64>,
+    /// Report a fatal fault even if standard error is not a terminal.
+    pub always_reports_faults: bool,
     /// Options that rvrun repeats to itself when the guest executes a riscv64 program.
     pub own_options: Vec<OsString>,
     /// The value of [`HANDOVER_OPTION`], which rvrun passes to itself at a guest's `execve`.

@@ -26,6 +26,8 @@ pub struct Program {
     pub stacks: Mutex<StackPool>,
     pub identity: Identity,
     pub root: Root,
+    pub release: Option<OsString>,
+    pub always_reports_faults: bool,
     pub own_options: Vec<OsString>,
     /// Whether the kernel started rvrun as a binfmt_misc interpreter.
     pub is_interpreter: bool,

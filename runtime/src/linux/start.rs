@@ -19,7 +19,7 @@ use super::process::{Process, Program};
 use super::procfs::{self, Identity};
 use super::signals::{Actions, Signals};
 use super::task::{SP, Task};
-use super::{Error, Launch, host, lock, machine};
+use super::{Error, Launch, host, lock, machine, report};
 use crate::engine::{Config, Engine, Hart};
 
 /// Turns this process into the guest. Returns only if the program cannot start.
@@ -71,6 +71,14 @@ impl Origin {
     }
 }
 
+/// Returns the soft limit on the stack, after making it `wanted`.
+fn limit_stack(wanted: Option<u64>) -> Result<u64, Error> {
+    let [soft, hard] = limits::exchange_host(libc::RLIMIT_STACK, None).map_err(Error::host("read the stack limit"))?;
+    let Some(wanted) = wanted else { return Ok(soft) };
+    let changed = limits::exchange_host(libc::RLIMIT_STACK, Some([wanted, hard.max(wanted)]));
+    changed.map(|_| wanted).map_err(Error::host("make the stack larger than its hard limit"))
+}
+
 fn start(mut launch: Launch, config: Config) -> Result<Infallible, Error> {
     let origin = Origin::of(&mut launch)?;
     let in_program = |defect| Error::Program { path: launch.program.clone(), defect };
@@ -80,8 +88,8 @@ fn start(mut launch: Launch, config: Config) -> Result<Infallible, Error> {
     let engine = Engine::new(config)?;
     let (mut actions, signals) = (Actions::inherit(), Signals::inherit());
     actions.catch_faults();
-    let [stack_limit, _] =
-        limits::exchange_host(libc::RLIMIT_STACK, None).map_err(Error::host("read the stack limit"))?;
+    let stack_limit = limit_stack(launch.stack_size)?;
+    launch.seed.into_iter().for_each(rvrun_frontend::entropy::seed);
     let layout = Layout::new(stack_limit);
     let mut space = AddressSpace::new(Arc::clone(&engine), layout.clone());
     let image = loader::load(&mut space, &elf, interpreter.as_ref(), &origin.limits);
@@ -104,10 +112,13 @@ fn start(mut launch: Launch, config: Config) -> Result<Infallible, Error> {
         stacks: Mutex::default(),
         identity: Identity::publish(&image.program, stack),
         root,
+        release: launch.release,
+        always_reports_faults: launch.always_reports_faults,
         own_options: launch.own_options,
         is_interpreter: origin.is_interpreter,
         engine,
     };
+    report::mappings(&program, "at the start");
     let process = Process::new(Arc::new(program), origin.limits, Arc::new(Mutex::new(actions)), false);
     lock(&process.threads).insert(host::process_id());
     Task::new(process, signals, machine::VECTOR_ON).run_to_exit(&mut hart)

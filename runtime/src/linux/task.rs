@@ -8,7 +8,7 @@ use super::exec::{self, Plan};
 use super::host::{self, Sysno};
 use super::process::Process;
 use super::signals::{self, Info, Signals};
-use super::{calls, lock};
+use super::{calls, lock, report};
 use crate::engine::{Flow, Hart, Stop};
 
 // The registers that Linux's conventions name.
@@ -53,7 +53,9 @@ impl Task {
                 None | Some(Errand::Resume) => self.fault(stop, cpu.header.pc),
                 Some(Errand::Fault(info)) => Some(info),
                 Some(Errand::Exec) => {
-                    calls::complete(cpu, Err(exec::perform(self)));
+                    let error = exec::perform(self);
+                    report::failed_exec(self, error);
+                    calls::complete(cpu, Err(error));
                     None
                 }
                 Some(Errand::Exit(status)) => return self.leave(status),
@@ -73,7 +75,13 @@ impl Task {
 
     fn system_call(&mut self, cpu: &mut Cpu) -> Flow {
         // A signal that came before the call is delivered before it.
-        let outcome = if self.signals.has_arrival() { Err(signals::RESTART) } else { calls::dispatch(self, cpu) };
+        let outcome = if self.signals.has_arrival() {
+            Err(signals::RESTART)
+        } else if self.process.program.engine.observer().traces().intersects(report::OF_CALLS) {
+            report::system_call(self, cpu)
+        } else {
+            calls::dispatch(self, cpu)
+        };
         calls::complete(cpu, outcome);
         if self.errand.is_some() || self.signals.has_arrival() { Flow::Stop } else { Flow::Continue }
     }

@@ -9,6 +9,7 @@ mod table;
 use rvrun_frontend::Cpu;
 use syscalls::Errno;
 
+pub use self::table::find;
 use super::host::{self, Sysno};
 use super::paths::HostPath;
 use super::task::{A0, A7, Task};
@@ -40,7 +41,7 @@ pub enum Argument {
 }
 
 impl Argument {
-    fn is_address(self) -> bool {
+    pub fn is_address(self) -> bool {
         matches!(self, Self::Pointer | Self::Text | Self::Path | Self::Link | Self::Place)
     }
 }

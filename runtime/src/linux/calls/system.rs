@@ -12,9 +12,14 @@ const PR_GET_TAGGED_ADDR_CTRL: i32 = 56;
 
 pub fn uname(call: &mut Call) -> Result {
     call.forward()?;
-    let mut name = [0; 65];
-    name[..machine::NAME.len()].copy_from_slice(machine::NAME.as_bytes());
-    guest::write(call.args[0] + std::mem::offset_of!(libc::utsname, machine) as u64, &name).map(|()| 0)
+    let replace = |offset: usize, text: &[u8]| {
+        let field: [u8; 65] = std::array::from_fn(|index| text.get(index).copied().unwrap_or(0));
+        guest::write(call.args[0] + offset as u64, &field)
+    };
+    if let Some(release) = &call.task.process.program.release {
+        replace(std::mem::offset_of!(libc::utsname, release), release.as_encoded_bytes())?;
+    }
+    replace(std::mem::offset_of!(libc::utsname, machine), machine::NAME.as_bytes()).map(|()| 0)
 }
 
 pub fn prctl(call: &mut Call) -> Result {

@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 
 use object::pod::{bytes_of, bytes_of_slice};
-use rvrun_frontend::Isa;
+use rvrun_frontend::{Isa, entropy};
 
 use super::Image;
 use super::elf::PROGRAM_HEADER_SIZE;
-use crate::linux::host::{self, Sysno};
+use crate::linux::host;
 use crate::linux::memory::{AddressSpace, PAGE, page_down, page_up};
 use crate::linux::{Result, guest, machine, signals};
 
@@ -78,11 +78,9 @@ impl InitialStack {
 /// Fresh bytes, since those that rvrun was given are its own stack canary.
 fn random_bytes() -> [u8; 16] {
     let mut bytes = [0; 16];
-    // SAFETY: the kernel writes at most 16 bytes. Failing that, those that it gave rvrun will do.
-    unsafe {
-        if host::call(Sysno::getrandom, [host::output(&mut bytes), 16, libc::GRND_NONBLOCK.into()]).is_err() {
-            bytes = host::auxiliary(libc::AT_RANDOM).map_or(bytes, |address| *(address as *const [u8; 16]));
-        }
+    if !entropy::fill(&mut bytes) {
+        // SAFETY: the kernel gives every program 16 bytes there.
+        bytes = host::auxiliary(libc::AT_RANDOM).map_or(bytes, |address| unsafe { *(address as *const [u8; 16]) });
     }
     bytes
 }

@@ -2,13 +2,10 @@
 
 use std::ops::Range;
 
+use crate::debug::FileMapping;
+
 /// The column at which a mapping's name starts.
 const NAME_COLUMN: usize = 73;
-
-pub struct FileMapping {
-    pub range: Range<u64>,
-    pub path: Vec<u8>,
-}
 
 /// The range and the name on a line that starts a mapping.
 fn heading(line: &[u8]) -> Option<(Range<u64>, &[u8])> {
@@ -24,14 +21,16 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// The file that is mapped at an address.
 pub fn file_at(maps: &[u8], address: u64) -> Option<FileMapping> {
-    let (range, mut name) = lines(maps).filter_map(heading).find(|(range, _)| range.contains(&address))?;
+    let line = lines(maps).find(|line| heading(line).is_some_and(|(range, _)| range.contains(&address)))?;
+    let (range, mut name) = heading(line)?;
+    let offset = u64::from_str_radix(std::str::from_utf8(line.split(|&byte| byte == b' ').nth(2)?).ok()?, 16).ok()?;
     let mut path = Vec::new();
     while let [first, rest @ ..] = name {
         let escaped_newline = name.strip_prefix(b"\\012");
         path.push(if escaped_newline.is_some() { b'\n' } else { *first });
         name = escaped_newline.unwrap_or(rest);
     }
-    path.starts_with(b"/").then_some(FileMapping { range, path })
+    path.starts_with(b"/").then_some(FileMapping { range, offset, path })
 }
 
 /// Keeps the mappings below `limit`, and gives each nameless one that overlaps a label its name.

@@ -14,10 +14,17 @@ use std::os::fd::RawFd;
 
 use self::directory::ProcessDirectory;
 pub use self::identity::{Identity, set_name};
+pub use self::maps::file_at;
 pub use self::snapshot::{mend_opened, refresh};
 use super::paths::HostPath;
 use super::process::{Process, Program};
 use super::{Result, guest, host, lock};
+use crate::debug::FileMapping;
+
+/// The guest's lines of this process's maps. There are none without /proc.
+pub fn own_mappings(program: &Program) -> Vec<u8> {
+    maps::of_guest(&std::fs::read("/proc/thread-self/maps").unwrap_or_default(), program.layout.limit, &[])
+}
 
 /// What a link named `exe` should read as, if it belongs to a process that rvrun runs.
 pub fn read_exe(program: &Program, directory: RawFd, path: &HostPath) -> Option<Vec<u8>> {
@@ -39,7 +46,7 @@ pub fn follow_exe(program: &Program, directory: RawFd, path: &HostPath) -> Optio
     Some(by_name)
 }
 
-fn find_exe(program: &Program, directory: RawFd, path: &HostPath) -> Option<(ProcessDirectory, maps::FileMapping)> {
+fn find_exe(program: &Program, directory: RawFd, path: &HostPath) -> Option<(ProcessDirectory, FileMapping)> {
     let (parent, b"exe") = path.split() else { return None };
     let process = ProcessDirectory::of_guest(directory, parent)?;
     let inside = if process.is_own() { program.identity.headers } else { process.auxiliary(libc::AT_PHDR)? };

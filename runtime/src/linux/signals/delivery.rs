@@ -7,7 +7,7 @@ use super::actions::{self, Action, DEFAULT, IGNORE};
 use super::frame::{self, Frame};
 use super::{FAULTS, Info, Set, bit, send_to_self};
 use crate::linux::task::{A0, RA, SP, Task};
-use crate::linux::{Result, lock};
+use crate::linux::{Result, lock, report};
 
 /// Delivers a fault, if there is one, and all the signals that have arrived.
 pub fn deliver(task: &mut Task, cpu: &mut Cpu, fault: Option<Info>) {
@@ -15,6 +15,7 @@ pub fn deliver(task: &mut Task, cpu: &mut Cpu, fault: Option<Info>) {
         force(task, cpu, info);
     }
     while let Some(info) = task.signals.inbox.take() {
+        report::signal(task, info.signal);
         deliver_sent(task, cpu, info);
         // The host's handler blocked everything. Unblocking may bring the next signal at once.
         let _ = task.signals.set_host_mask(task.signals.mask & !FAULTS);
@@ -24,9 +25,11 @@ pub fn deliver(task: &mut Task, cpu: &mut Cpu, fault: Option<Info>) {
 
 /// Delivers a signal that ends the process unless a handler can take it now.
 fn force(task: &mut Task, cpu: &mut Cpu, info: Info) {
+    report::signal(task, info.signal);
+    report::fault(&task.process.program, cpu, &info);
     let action = lock(&task.process.actions).get(info.signal);
     if !action.is_handler() || task.signals.mask & bit(info.signal) != 0 {
-        die(task, info.signal);
+        die_of_fault(task, cpu, &info);
     }
     let mask = handler_mask(task.signals.mask, info.signal, &action);
     // A signal that has just arrived goes first, and the instruction traps again after its handler.
@@ -74,7 +77,7 @@ fn start_handler(task: &mut Task, cpu: &mut Cpu, info: Info, action: &Action, ma
             cpu.x[SP] = address;
             cpu.x[A0..A0 + 3].copy_from_slice(&[info.signal as u64, address, address + Frame::CONTEXT]);
         }
-        Err(_) if info.signal == libc::SIGSEGV => die(task, libc::SIGSEGV),
+        Err(_) if info.signal == libc::SIGSEGV => die_of_fault(task, cpu, &info),
         Err(_) => force(task, cpu, Info::bad_frame()),
     }
 }
@@ -91,6 +94,11 @@ fn push_frame(task: &mut Task, cpu: &Cpu, info: Info, action: &Action) -> Result
     let address = top.wrapping_sub(size) & !15;
     Frame::new(info, stack, signals.mask, cpu).write(address, cpu, isa, signals.has_used_vectors)?;
     Ok(address)
+}
+
+fn die_of_fault(task: &Task, cpu: &Cpu, info: &Info) -> ! {
+    report::fatal_fault(&task.process.program, cpu, info);
+    die(task, info.signal)
 }
 
 fn die(task: &Task, signal: i32) -> ! {

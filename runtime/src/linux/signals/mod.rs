@@ -64,6 +64,19 @@ impl Info {
         info
     }
 
+    pub fn signal(&self) -> i32 {
+        self.signal
+    }
+
+    pub fn code(&self) -> i32 {
+        self.code
+    }
+
+    /// What a fault is about.
+    pub fn address(&self) -> u64 {
+        self.fields[0]
+    }
+
     /// What Linux sends when it cannot write or read a signal frame.
     fn bad_frame() -> Self {
         Self::fault(libc::SIGSEGV, libc::SI_KERNEL, 0)
