@@ -97,10 +97,12 @@ impl Task {
             Stop::Breakpoint => (libc::SIGTRAP, libc::TRAP_BRKPT, pc),
             // Linux gives the instruction's address here, not the datum's.
             Stop::Misaligned { .. } => (libc::SIGBUS, libc::BUS_ADRALN, pc),
-            Stop::NotExecutable { address } => {
-                let mapped = lock(&self.process.program.memory).is_mapped(address);
-                (libc::SIGSEGV, if mapped { SEGV_ACCERR } else { SEGV_MAPERR }, address)
-            }
+            Stop::NotExecutable { address } => match lock(&self.process.program.memory).protection(address) {
+                // Another thread had hidden the code from the engine while it changed the mapping.
+                Some(protection) if protection & libc::PROT_EXEC != 0 => return None,
+                Some(_) => (libc::SIGSEGV, SEGV_ACCERR, address),
+                None => (libc::SIGSEGV, SEGV_MAPERR, address),
+            },
             // An address that x86 calls non-canonical is merely unmapped on RISC-V.
             Stop::MemoryFault { code: libc::SI_KERNEL, address, .. } => (libc::SIGSEGV, SEGV_MAPERR, address),
             Stop::MemoryFault { signal, code, address } => (signal, code, address),

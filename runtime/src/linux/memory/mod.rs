@@ -77,8 +77,9 @@ impl AddressSpace {
         Self { engine, layout, regions: RangeMap::new(), free, heap: 0..0, lock_future: None }
     }
 
-    pub fn is_mapped(&self, address: u64) -> bool {
-        self.regions.contains_key(&address)
+    /// The protection of the page at an address, if it is mapped.
+    pub fn protection(&self, address: u64) -> Option<i32> {
+        self.regions.get(&address).map(|region| region.protection)
     }
 
     /// The whole pages of a range that a guest gave, if they lie in its address space.
