@@ -51,10 +51,16 @@ impl Finished {
 pub fn run(command: &mut Command, seconds: u32) -> Result<Finished> {
     // SAFETY: the name is a C string, and the new descriptor has no other owner.
     let mut log = unsafe { File::from_raw_fd(check(libc::memfd_create(c"log".as_ptr(), libc::MFD_CLOEXEC))?) };
-    // SAFETY: setting flags touches no memory, and `setsid` is safe between fork and exec.
+    // SAFETY: setting flags touches no memory, and the other calls are safe between fork and exec.
     unsafe {
         check(libc::fcntl(log.as_raw_fd(), libc::F_SETFL, libc::O_APPEND))?;
-        command.pre_exec(|| check(libc::setsid()).map(drop));
+        command.pre_exec(|| {
+            // A shell ignores these for a job in the background, and tests rely on them.
+            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            check(libc::setsid()).map(drop)
+        });
     }
     let start = Instant::now();
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);

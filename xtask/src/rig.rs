@@ -131,11 +131,15 @@ impl Rig {
         self.cross_gcc()?;
         self.need(&[(CLANG[0], "clang-19"), ("ld.lld-19", "lld-19"), ("make", "make")])
     }
-}
 
-/// A command that runs a dynamically linked program of an amd64 tree with the tree's libraries.
-pub fn native(tree: &Path, program: &str) -> Command {
-    let mut command = Command::new(tree.join("usr/lib64/ld-linux-x86-64.so.2"));
-    command.arg("--library-path").arg(tree.join("usr/lib/x86_64-linux-gnu")).arg(tree.join(program));
-    command
+    /// A dynamically linked program of an amd64 tree, made to use the tree's libraries, also when
+    /// it starts itself again.
+    pub fn native(&self, tree: &Path, program: &str) -> Result<Command> {
+        self.need(&[("patchelf", "patchelf")])?;
+        let mut patch = Command::new("patchelf");
+        patch.arg("--set-interpreter").arg(tree.join("usr/lib64/ld-linux-x86-64.so.2"));
+        patch.args(["--force-rpath", "--set-rpath"]).arg(tree.join("usr/lib/x86_64-linux-gnu"));
+        patch.arg(tree.join(program)).succeed()?;
+        Ok(Command::new(tree.join(program)))
+    }
 }

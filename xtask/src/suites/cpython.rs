@@ -25,13 +25,20 @@ const MODULES: &[&str] = &[
 ];
 
 const PACKAGES: &[&str] = &["python3.13", "libpython3.13-testsuite"];
+
+/// The tests run Python through a shell and load what a compiler makes, so these must be guests too.
+const TOOLS: &[&str] = &["dash", "coreutils", "gcc", "libc6-dev"];
+
 const PYTHON: &str = "usr/bin/python3.13";
 
 pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
-    let guest = context.rig.tree("cpython", "riscv64", PACKAGES)?;
+    let guest = context.rig.tree("cpython", "riscv64", &[PACKAGES, TOOLS].concat())?;
     let scratch = context.rig.scratch("cpython")?;
     let test = |command: &mut Command, module: &str| {
-        command.args(["-m", "test", "--verbose", &format!("test_{module}")]).current_dir(&scratch);
+        command
+            .args(["-m", "test", "--verbose", &format!("test_{module}")])
+            .current_dir(&scratch)
+            .env("PATH", "/usr/bin:/bin");
         job::run(job::on_loopback(command), 900)
     };
     for module in MODULES {
@@ -41,7 +48,7 @@ pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
             };
             let report = format!("{error:#}");
             let host = context.rig.tree("cpython", "amd64", PACKAGES)?;
-            let on_host = test(&mut crate::rig::native(&host, PYTHON), module)?.output;
+            let on_host = test(&mut context.rig.native(&host, PYTHON)?, module)?.output;
             let (failed, excused) = (failures(&report), failures(&on_host));
             ensure!(report.contains("\nTotal tests: ") && !failed.is_empty(), "{report}");
             let ours: Vec<_> = failed.difference(&excused).copied().collect();

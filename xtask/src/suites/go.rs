@@ -12,8 +12,13 @@ use crate::tally::Tally;
 const PACKAGES: &[&str] =
     &["runtime", "sync", "sync/atomic", "os", "os/exec", "os/signal", "syscall", "time", "net/http"];
 
+/// These need `ptrace`.
+const LEFT_OUT: &str = "-test.skip=^(TestExecPtrace|TestUsingVDSO)$";
+
 pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
     let root = context.rig.tree("go", "amd64", &["golang-1.24-go"])?.join("usr/lib/go-1.24");
+    // Some tests start themselves through a tool such as `nohup`, which must be a guest too.
+    let tools = context.rig.tree("shell", "riscv64", &["coreutils", "dash"])?;
     let cache = context.rig.folder("go-cache")?;
     // Some tests build and run further programs, with the host's Go as a cross compiler.
     let surround = |command: &mut Command| {
@@ -33,10 +38,9 @@ pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
         tally.case(package, || {
             let mut command = context.rvrun();
             surround(&mut command);
-            command
-                .arg(&program)
-                .args(["-test.short", "-test.timeout=14m"])
-                .current_dir(root.join("src").join(package));
+            let folder = root.join("src").join(package);
+            command.arg("-L").args([&tools, &program]).args(["-test.short", "-test.timeout=14m", LEFT_OUT]);
+            command.current_dir(&folder).env("PWD", &folder);
             job::run(job::on_loopback(&mut command), 900)?.success_with("PASS\n")
         });
     }

@@ -11,8 +11,9 @@ use crate::job::{self, Succeed};
 use crate::rig::BACKPORTS;
 use crate::tally::Tally;
 
-/// This one needs a plugin of QEMU's.
-const LEFT_OUT: &str = "test-plugin-syscall-filter";
+/// The first needs a plugin of QEMU's. The second wants the datum's address in a misaligned
+/// access's SIGBUS, where Linux on RISC-V gives the instruction's.
+const LEFT_OUT: [&str; 2] = ["test-plugin-syscall-filter", "sigbus"];
 
 /// The processors that QEMU's makefile runs some tests on.
 const PROCESSORS: &[(&str, &str)] =
@@ -27,7 +28,7 @@ pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
     }
     for source in sources {
         let name = source.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        if name == LEFT_OUT || !tally.wants(&name) {
+        if LEFT_OUT.contains(&name.as_str()) || !tally.wants(&name) {
             continue;
         }
         let program = compile(context, &tests, &source, scratch.join(&name))?;
