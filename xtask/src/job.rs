@@ -59,6 +59,7 @@ pub fn run(command: &mut Command, seconds: u32) -> Result<Finished> {
             for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
                 libc::signal(signal, libc::SIG_DFL);
             }
+            libc::close_range(3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC as i32);
             check(libc::setsid()).map(drop)
         });
     }
