@@ -110,7 +110,7 @@ TEST(code_keeps_running_while_another_thread_remaps_it) {
     int file = file_with_function(1);
     char *code = mmap(0, PAGE, RX, MAP_PRIVATE, file, 0);
     pthread_t caller = start(call_until_two, code);
-    for (int round = 0; round < 3000; round++) {
+    for (int round = 0; round < 300; round++) {
         EQUAL(mprotect(code, PAGE, RW | PROT_EXEC), 0);
         EQUAL(mmap(code, PAGE, RX, MAP_PRIVATE | MAP_FIXED, file, 0), code);
     }

@@ -3,6 +3,7 @@
 //! From a page that can change, the bytes that have been translated are kept. They act as the
 //! guest's instruction cache: later translations read them too, and a flush compares them with memory.
 
+use super::page_copy::{PAGE_BYTES, PageCopy};
 use super::translations::UnitId;
 use rangemap::RangeMap;
 use rustc_hash::FxHashMap;
@@ -11,9 +12,6 @@ use rvrun_frontend::memory;
 use smallvec::SmallVec;
 use std::cell::RefCell;
 use std::ops::Range;
-
-const PAGE_BYTES: u64 = 4096;
-const PARCELS: usize = PAGE_BYTES as usize / 2;
 
 #[derive(Default)]
 pub struct CodeMap {
@@ -31,12 +29,6 @@ struct Page {
     /// When the page was first read, or last found changed.
     version: u64,
     units: Vec<(UnitId, Range<u16>)>,
-}
-
-struct PageCopy {
-    parcels: [u16; PARCELS],
-    /// All ones for each parcel that has been translated.
-    used: [u16; PARCELS],
 }
 
 /// The guest bytes that a translation was made from.
@@ -87,22 +79,17 @@ impl CodeMap {
     /// Returns the units whose bytes are no longer those in memory.
     pub fn find_changes(&mut self) -> Vec<UnitId> {
         let mut stale = Vec::new();
-        let mut bytes = [0; PAGE_BYTES as usize];
         for (&address, copy) in &mut self.copies {
-            let unreadable = if memory::read(address, &mut bytes).is_ok() { 0 } else { u16::MAX };
-            let (now, _) = bytes.as_chunks();
-            let difference = |index: usize| u16::from_le_bytes(now[index]) ^ copy.parcels[index] | unreadable;
-            if (0..PARCELS).fold(0, |any, index| any | difference(index) & copy.used[index]) == 0 {
+            let changed = copy.take_changes(address);
+            if changed.is_empty() {
                 continue;
             }
-            let changed: Vec<_> = (0..PARCELS).filter(|&index| difference(index) & copy.used[index] != 0).collect();
-            changed.iter().for_each(|&index| copy.used[index] = 0);
             let Some(page) = self.pages.get_mut(&address) else { continue };
             self.clock += 1;
             page.version = self.clock;
             let is_hit = |(_, span): &mut (UnitId, Range<u16>)| {
-                let first = changed.partition_point(|&index| 2 * index < span.start.into());
-                changed.get(first).is_some_and(|&index| 2 * index < span.end.into())
+                let first = changed.partition_point(|&offset| offset < span.start);
+                changed.get(first).is_some_and(|&offset| offset < span.end)
             };
             stale.extend(page.units.extract_if(.., is_hit).map(|(unit, _)| unit));
         }
@@ -164,12 +151,6 @@ impl Code for Reader<'_> {
         if !used.is_mutable {
             return memory::load(address).ok();
         }
-        let copy = map.copies.entry(page).or_insert_with(|| Box::new(PageCopy { parcels: [0; _], used: [0; _] }));
-        let index = usize::from(offset / 2);
-        if copy.used[index] == 0 {
-            copy.parcels[index] = memory::load(address).ok()?;
-            copy.used[index] = u16::MAX;
-        }
-        Some(copy.parcels[index])
+        map.copies.entry(page).or_default().parcel(address)
     }
 }

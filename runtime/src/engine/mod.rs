@@ -12,6 +12,7 @@ mod hart;
 mod harts;
 mod interpreter;
 mod optimizer;
+mod page_copy;
 mod resolve;
 mod translations;
 mod worker;
