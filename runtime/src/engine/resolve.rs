@@ -87,7 +87,26 @@ impl Engine {
         let unit = state.translations.install(&state.code, Tier::Baseline, slot).ok_or(Refusal::ArenaFull)?;
         state.code_map.record(footprint, unit);
         self.observer.note_code(key.pc, Tier::Baseline, state.translations[unit].code, state.code.size());
+        if !state.function.calls.is_empty() {
+            self.hasten(state, slot);
+        }
         timer.stop_for(&state.function, &state.code);
         Ok(())
+    }
+
+    /// Lets the head that led to the new block at `slot` turn hot sooner. The block calls helpers,
+    /// which cost far more than the ops that optimized code has in their place.
+    fn hasten(&self, state: &State, slot: Slot) {
+        const CALLS_THAT_HALVE: i64 = 4;
+        const MOST_SPEEDUP: i32 = 16;
+        const MOST_BLOCKS: usize = 32;
+        let translations = &state.translations;
+        let source = |&slot: &Slot| translations.sources(slot).find(|unit| unit.tier == Tier::Baseline).map(|unit| unit.slot);
+        let mut path = std::iter::successors(Some(slot), source).take(MOST_BLOCKS);
+        if let Some(head) = path.find(|&slot| translations[slot].key.link == Link::Head) {
+            let left = translations.arena.counter(head).load(Ordering::Relaxed);
+            let fewer = i64::from(left) * CALLS_THAT_HALVE / (CALLS_THAT_HALVE + state.function.calls.len() as i64);
+            translations.arena.set_counter(head, (fewer as i32).max(self.config.hot_count / MOST_SPEEDUP).min(left));
+        }
     }
 }

@@ -21,6 +21,13 @@ fn spread(bits: u64, size: usize) -> __m128i {
     _mm_cmpeq_epi8(_mm_and_si128(bytes, selector), selector)
 }
 
+/// All ones in the first `count` bytes.
+#[inline]
+#[target_feature(enable = "sse2")]
+fn first_bytes(count: usize) -> __m128i {
+    _mm_cmpgt_epi8(_mm_set1_epi8(count as i8), _mm_set_epi64x(0x0f0e_0d0c_0b0a_0908, 0x0706_0504_0302_0100))
+}
+
 /// The top bit of each element of `size` bytes.
 #[inline]
 #[target_feature(enable = "sse2")]
@@ -52,17 +59,38 @@ impl Run<'_> {
 
     /// Copies the active elements of `RESULT` to `vd`.
     pub fn merge(&mut self, size: usize) {
+        if !self.masked && self.start == 0 {
+            let (whole, rest) = (self.vl * size / 16 * 16, self.vl * size % 16);
+            self.copy(VectorFile::RESULT, self.vd, whole);
+            if rest > 0 {
+                // SAFETY: every x86-64 processor has SSE2.
+                self.blend(whole, unsafe { first_bytes(rest) });
+            }
+            return;
+        }
         for word in self.words() {
             let active = self.active(word);
             for (offset, bit) in self.chunks(word, size) {
-                let (old, new) = (self.cpu.v.chunk(self.vd + offset), self.cpu.v.chunk(VectorFile::RESULT + offset));
                 // SAFETY: every x86-64 processor has SSE2.
-                let merged = unsafe {
-                    let taken = spread(active >> bit, size);
-                    _mm_or_si128(_mm_and_si128(taken, new), _mm_andnot_si128(taken, old))
-                };
-                self.cpu.v.set_chunk(self.vd + offset, merged);
+                self.blend(offset, unsafe { spread(active >> bit, size) });
             }
+        }
+    }
+
+    /// Copies the `taken` bits of a chunk of `RESULT` to `vd`.
+    #[inline(always)]
+    fn blend(&mut self, offset: usize, taken: __m128i) {
+        let (old, new) = (self.cpu.v.chunk(self.vd + offset), self.cpu.v.chunk(VectorFile::RESULT + offset));
+        // SAFETY: every x86-64 processor has SSE2.
+        let merged = unsafe { _mm_or_si128(_mm_and_si128(taken, new), _mm_andnot_si128(taken, old)) };
+        self.cpu.v.set_chunk(self.vd + offset, merged);
+    }
+
+    /// Copies at least `bytes` bytes, in whole chunks.
+    #[inline(always)]
+    pub fn copy(&mut self, from: usize, to: usize, bytes: usize) {
+        for chunk in 0..bytes.div_ceil(16) {
+            self.cpu.v.set_chunk(to + 16 * chunk, self.cpu.v.chunk(from + 16 * chunk));
         }
     }
 

@@ -6,16 +6,6 @@ use crate::vector::shape::Shaped;
 
 const RESULT: usize = VectorFile::RESULT;
 
-impl Run<'_> {
-    /// Copies at least `bytes` bytes, in whole chunks.
-    #[inline(always)]
-    fn copy(&mut self, from: usize, to: usize, bytes: usize) {
-        for chunk in 0..bytes.div_ceil(16) {
-            self.cpu.v.set_chunk(to + 16 * chunk, self.cpu.v.chunk(from + 16 * chunk));
-        }
-    }
-}
-
 pub fn slide_up(run: &mut Run) {
     if run.is_empty() {
         return;
