@@ -101,7 +101,8 @@ impl Engine {
         const MOST_SPEEDUP: i32 = 16;
         const MOST_BLOCKS: usize = 32;
         let translations = &state.translations;
-        let source = |&slot: &Slot| translations.sources(slot).find(|unit| unit.tier == Tier::Baseline).map(|unit| unit.slot);
+        let source =
+            |&slot: &Slot| translations.sources(slot).find(|unit| unit.tier == Tier::Baseline).map(|unit| unit.slot);
         let mut path = std::iter::successors(Some(slot), source).take(MOST_BLOCKS);
         if let Some(head) = path.find(|&slot| translations[slot].key.link == Link::Head) {
             let left = translations.arena.counter(head).load(Ordering::Relaxed);
