@@ -11,7 +11,7 @@ use lexopt::{Arg, Parser};
 use rvrun_frontend::nearest;
 use rvrun_runtime::debug::{Destination, Traces};
 use rvrun_runtime::engine::{Config, Strategy};
-use rvrun_runtime::linux::Launch;
+use rvrun_runtime::linux::{Launch, invocation};
 use std::error::Error;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -44,6 +44,9 @@ pub fn parse(mut parser: Parser) -> Parsed<Request> {
         if let Some(answer) = run.answer {
             return Ok(Request::Print(answer));
         }
+        if invocation::is_interpreter() {
+            break parser.value()?;
+        }
         let (name, attached) = match parser.next()? {
             None => return Err("no program to run; `rvrun --help` shows how to name one".into()),
             Some(Arg::Value(program)) => break program,
@@ -75,16 +78,14 @@ pub fn parse(mut parser: Parser) -> Parsed<Request> {
 impl Run {
     /// Copies the environment for the guest, and applies the variables that stand for options.
     fn read_environment(&mut self) -> Parsed {
-        let mut settings = Vec::new();
-        for (name, value) in std::env::vars_os() {
-            self.launch.environment.push([&*name, &value].join(OsStr::new("=")));
-            if name.as_bytes().starts_with(b"QEMU_") || name.as_bytes().starts_with(b"RVRUN_") {
-                settings.push((name, value));
-            }
-        }
+        self.launch.environment = invocation::environment();
+        let is_setting = |entry: &&[u8]| invocation::SETTING_PREFIXES.iter().any(|prefix| entry.starts_with(prefix));
+        let entries = self.launch.environment.iter().map(|entry| entry.as_bytes());
+        let settings: Vec<_> = entries.filter(is_setting).map(<[u8]>::to_vec).collect();
         for flag in FLAGS.iter().take_while(|_| !settings.is_empty()) {
             let Some(variable) = flag.variable() else { continue };
-            let Some((_, value)) = settings.iter().find(|setting| setting.0 == *variable) else { continue };
+            let value = settings.iter().find_map(|entry| entry.strip_prefix(variable.as_bytes())?.strip_prefix(b"="));
+            let Some(value) = value.map(OsStr::from_bytes) else { continue };
             let value = match value.as_bytes() {
                 // QEMU's switches are on whenever their variables exist.
                 _ if flag.is_switch() && variable.starts_with("QEMU_") => OsStr::new(""),

@@ -16,6 +16,7 @@ mod error;
 mod exec;
 mod guest;
 mod host;
+pub mod invocation;
 mod limits;
 mod loader;
 mod machine;

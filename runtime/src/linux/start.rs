@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use rvrun_frontend::Cpu;
 
 use super::clone::HostStack;
-use super::exec::Handover;
+use super::exec::{self, Handover};
 use super::limits::{self, Limits};
 use super::loader::{self, Candidate, Defect, Elf, InitialStack, Strings};
 use super::memory::{AddressSpace, Layout};
@@ -19,7 +19,7 @@ use super::process::{Process, Program};
 use super::procfs::{self, Identity};
 use super::signals::{Actions, Signals};
 use super::task::{SP, Task};
-use super::{Error, Launch, host, lock, machine, report};
+use super::{Error, Launch, host, invocation, lock, machine, report};
 use crate::engine::{Config, Engine, Hart};
 
 /// Turns this process into the guest. Returns only if the program cannot start.
@@ -45,17 +45,14 @@ impl Origin {
             let Handover { descriptor, limits, is_interpreter } = Handover::parse(text).ok_or(Error::Handover)?;
             // The program's name, which need not be a path, comes before the guest's arguments.
             launch.argv.drain(..launch.argv.len().min(1));
-            launch.environment = Handover::environment();
+            launch.environment = launch.environment.iter().map(|entry| exec::reveal(entry)).collect();
             return Ok(Self { descriptor: Some(descriptor), limits, is_interpreter });
         }
-        // With binfmt_misc's flag P, the name that the caller chose follows the program's path.
-        const AT_FLAGS_PRESERVE_ARGV0: u64 = 1;
-        let keeps_name = host::auxiliary(libc::AT_FLAGS).is_some_and(|flags| flags & AT_FLAGS_PRESERVE_ARGV0 != 0);
-        if keeps_name && launch.argv.len() > 1 {
+        if invocation::keeps_name() && launch.argv.len() > 1 {
             launch.argv.remove(0);
         }
-        let descriptor = host::auxiliary(libc::AT_EXECFD).map(|fd| fd as RawFd);
-        Ok(Self { descriptor, limits: Limits::default(), is_interpreter: keeps_name || descriptor.is_some() })
+        let is_interpreter = invocation::is_interpreter();
+        Ok(Self { descriptor: invocation::program_descriptor(), limits: Limits::default(), is_interpreter })
     }
 
     fn open(&self, path: &Path) -> Result<Elf, Defect> {

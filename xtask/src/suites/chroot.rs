@@ -44,6 +44,8 @@ pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
     // Without /proc rvrun cannot find itself, so the kernel starts every program.
     let name = "exec -a chosen bash -c 'echo $0; uname -m; printenv LD_X'";
     tally.case("name without proc", || expect("dev", &format!("LD_X=kept {name}"), "chosen\nriscv64\nkept\n"));
+    let dashed = "cd /work && cp /usr/bin/bash ./--help && PATH= exec -- --help -c 'echo guest'";
+    tally.case("a program named like an option", || expect("dev", dashed, "guest\n"));
     let own = "readlink /proc/$$/exe; ls /proc/$$/fd; true";
     tally.case("own file and descriptors", || expect("dev proc", own, "/usr/bin/bash\n0\n1\n2\n"));
     let make = "make -j2 -C /work/bzip2 && echo built | /work/bzip2/bzip2 | /work/bzip2/bzip2 -d";

@@ -8,13 +8,14 @@ use std::fmt;
 use std::os::fd::RawFd;
 use std::os::unix::ffi::OsStrExt;
 
+use crate::linux::invocation::SETTING_PREFIXES;
 use crate::linux::limits::Limits;
 
 /// The option whose value belongs in [`Launch::handover`](crate::linux::Launch::handover).
 pub const HANDOVER_OPTION: &str = "--handover";
 
 const DISGUISE: &[u8] = b"%";
-const DISGUISED: [&[u8]; 6] = [b"LD_", b"GLIBC_", b"MALLOC_", b"QEMU_", b"RVRUN_", DISGUISE];
+const DISGUISED: [&[u8]; 4] = [b"LD_", b"GLIBC_", b"MALLOC_", DISGUISE];
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Handover {
@@ -46,19 +47,15 @@ impl Handover {
         }
         Some(Self { descriptor, is_interpreter, limits })
     }
+}
 
-    /// The guest's environment, with any entries that are not `NAME=value`.
-    pub fn environment() -> Vec<OsString> {
-        // SAFETY: `environ` is a list of C strings that ends with null, and there is no other thread.
-        let entry =
-            |index| unsafe { (*libc::environ.add(index)).as_ref().map(|first| CStr::from_ptr(first).to_bytes()) };
-        let reveal = |entry: &[u8]| OsStr::from_bytes(entry.strip_prefix(DISGUISE).unwrap_or(entry)).to_owned();
-        (0..).map_while(entry).map(reveal).collect()
-    }
+/// The guest's entry for one that may be disguised.
+pub fn reveal(entry: &OsStr) -> OsString {
+    OsStr::from_bytes(entry.as_bytes().strip_prefix(DISGUISE).unwrap_or(entry.as_bytes())).to_owned()
 }
 
 pub fn disguise(entry: &CStr) -> CString {
-    match DISGUISED.iter().any(|prefix| entry.to_bytes().starts_with(prefix)) {
+    match DISGUISED.iter().chain(&SETTING_PREFIXES).any(|prefix| entry.to_bytes().starts_with(prefix)) {
         true => super::c_string(&[DISGUISE, entry.to_bytes()].concat()),
         false => entry.to_owned(),
     }

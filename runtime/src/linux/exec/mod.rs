@@ -15,7 +15,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use syscalls::Errno;
 
-pub use self::handover::{HANDOVER_OPTION, Handover};
+pub use self::handover::{HANDOVER_OPTION, Handover, reveal};
 use self::target::Target;
 use super::calls::Call;
 use super::host::{self, Sysno};
