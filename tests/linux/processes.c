@@ -47,6 +47,18 @@ TEST(a_vfork_child_shares_memory_but_not_handlers) {
     EQUAL(signal(SIGUSR1, SIG_DFL), SIG_IGN);
 }
 
+TEST(a_vfork_child_may_be_terminated_at_any_point) {
+    signal(SIGTERM, SIG_IGN);
+    CHECK(!setpgid(0, 0));
+    pid_t sender = fork();
+    if (!sender) for (prctl(PR_SET_PDEATHSIG, SIGKILL);; usleep(100)) kill(0, SIGTERM);
+    for (int round = 0; round < 200; round++) {
+        pid_t child = vfork();
+        if (!child) for (signal(SIGTERM, SIG_DFL);;) munmap(pages(1, RW | PROT_EXEC), PAGE);
+        EQUAL(KILLED_BY(status_of(child)), SIGTERM);
+    }
+}
+
 static int answer_parent(void *unused) {
     while (shared != 1) {}
     shared = 2;

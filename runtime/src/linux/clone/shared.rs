@@ -57,6 +57,10 @@ fn lend_thread(mut task: Task, cpu: Cpu, request: &Request, started: &dyn Fn()) 
         if request.arguments.flags & CLONE_CLEAR_SIGHAND != 0 {
             lock(&task.process.actions).clear_handlers();
         }
+        // The first process of a pid namespace is immune to default actions.
+        if !request.has(libc::CLONE_SIGHAND) && host::process_id() != 1 {
+            lock(&task.process.actions).defer_deaths();
+        }
         started();
         task.run_to_exit(&mut hart)
     };

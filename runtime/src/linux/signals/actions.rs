@@ -46,11 +46,11 @@ impl Action {
         Self { handler: if handler == IGNORE { IGNORE } else { DEFAULT }, ..Self::default() }
     }
 
-    /// x86-64's `struct sigaction` for this one.
-    fn for_host(&self, signal: i32) -> [u64; 4] {
+    /// x86-64's `struct sigaction` for this one. rvrun itself takes the default action of `deferred`.
+    fn for_host(&self, signal: i32, deferred: Set) -> [u64; 4] {
         let mut flags = self.flags & HOST_FLAGS as u64;
         if !self.is_handler() {
-            if bit(signal) & FAULTS == 0 {
+            if bit(signal) & (FAULTS | if self.handler == DEFAULT { deferred } else { 0 }) == 0 {
                 return [self.handler, flags, 0, 0];
             }
             flags |= SA_RESTART as u64;
@@ -62,20 +62,41 @@ impl Action {
 
 /// A process's actions. One that the guest has not touched is still the host's.
 #[derive(Clone)]
-pub struct Actions([Option<Action>; 64]);
+pub struct Actions {
+    known: [Option<Action>; 64],
+    /// Fatal signals that rvrun catches, so as to die at a safe point.
+    deferred: Set,
+}
 
 impl Actions {
     pub fn inherit() -> Self {
-        Self([None; 64])
+        Self { known: [None; 64], deferred: FAULTS }
     }
 
     /// Installs rvrun's handler for faults.
     pub fn catch_faults(&mut self) {
         for signal in [libc::SIGSEGV, libc::SIGBUS] {
-            let known = &mut self.0[signal as usize - 1];
-            let old = exchange_host(signal, Some(known.unwrap_or_default().for_host(signal)));
+            let known = &mut self.known[signal as usize - 1];
+            let old = exchange_host(signal, Some(known.unwrap_or_default().for_host(signal, self.deferred)));
             known.get_or_insert(Action::cleared(old.unwrap_or(DEFAULT)));
         }
+    }
+
+    /// For a child in its parent's memory, which must not die while it holds one of rvrun's locks:
+    /// catches the signals that terminals and supervisors send to whole process groups.
+    pub fn defer_deaths(&mut self) {
+        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+            self.deferred |= bit(signal);
+            let action = self.get(signal);
+            if action.handler == DEFAULT {
+                let _ = self.set(signal, action);
+            }
+        }
+    }
+
+    /// Whether it falls to rvrun to end the process when `signal` has its default action.
+    pub(super) fn defers(&self, signal: i32) -> bool {
+        self.deferred & bit(signal) != 0
     }
 
     /// Lets the next program inherit an ignored SIGSEGV or SIGBUS. `catch_faults` undoes it.
@@ -89,12 +110,12 @@ impl Actions {
 
     /// Follows the host, which has dropped the handlers for CLONE_CLEAR_SIGHAND.
     pub fn clear_handlers(&mut self) {
-        self.0.iter_mut().flatten().for_each(|action| *action = Action::cleared(action.handler));
+        self.known.iter_mut().flatten().for_each(|action| *action = Action::cleared(action.handler));
         self.catch_faults();
     }
 
     pub(super) fn get(&mut self, signal: i32) -> Action {
-        *self.0[signal as usize - 1]
+        *self.known[signal as usize - 1]
             .get_or_insert_with(|| Action::cleared(exchange_host(signal, None).unwrap_or(DEFAULT)))
     }
 
@@ -105,8 +126,8 @@ impl Actions {
             flags: new.flags & KNOWN_FLAGS as u32 as u64,
             mask: new.mask & !UNBLOCKABLE,
         };
-        let inherited = exchange_host(signal, Some(new.for_host(signal)))?;
-        Ok(self.0[signal as usize - 1].replace(new).unwrap_or(Action::cleared(inherited)))
+        let inherited = exchange_host(signal, Some(new.for_host(signal, self.deferred)))?;
+        Ok(self.known[signal as usize - 1].replace(new).unwrap_or(Action::cleared(inherited)))
     }
 }
 

@@ -1,6 +1,6 @@
 //! The system calls on signals that the host cannot serve alone.
 
-use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use syscalls::Errno;
 
@@ -33,20 +33,25 @@ pub fn rt_sigaction(call: &mut Call) -> Result {
     guest::put_optional(old, &previous).map(|()| 0)
 }
 
+/// The flags are not `Once`s, which a fork could leave running forever. Doing a step twice is harmless.
 fn prepare_for_handler(call: &mut Call, signal: i32) -> Result<()> {
-    static RETURN_CODE: Once = Once::new();
+    static HAS_RETURN_CODE: AtomicBool = AtomicBool::new(false);
+    static HAS_HAD_THREAD: AtomicBool = AtomicBool::new(false);
+    const SIGSETXID: i32 = 33;
     let engine = &call.task.process.program.engine;
-    RETURN_CODE.call_once(|| frame::map_return_code(engine));
+    if !HAS_RETURN_CODE.load(Ordering::Acquire) {
+        frame::map_return_code(engine);
+        HAS_RETURN_CODE.store(true, Ordering::Release);
+    }
     if bit(signal) & FAULTS != 0 {
         engine.require_precise_faults();
     }
-    // glibc takes this signal for itself when the first thread starts. Have that behind us.
-    const SIGSETXID: i32 = 33;
-    static FIRST_THREAD: Once = Once::new();
-    if signal == SIGSETXID && !FIRST_THREAD.is_completed() && !call.task.process.borrows_program() {
+    // glibc takes this signal for itself when the first thread starts, so have that happen first.
+    if signal == SIGSETXID && !HAS_HAD_THREAD.load(Ordering::Acquire) && !call.task.process.borrows_program() {
         call.task.signals.suspend()?;
         lock(&call.task.process.actions).get(signal);
-        FIRST_THREAD.call_once(|| drop(std::thread::Builder::new().spawn(|| ()).map(std::thread::JoinHandle::join)));
+        let _ = std::thread::Builder::new().spawn(|| ()).map(std::thread::JoinHandle::join);
+        HAS_HAD_THREAD.store(true, Ordering::Release);
         call.task.signals.resume();
     }
     Ok(())

@@ -49,7 +49,7 @@ fn deliver_sent(task: &mut Task, cpu: &mut Cpu, info: Info) {
             signals.held.push(first.unwrap_or(info));
         }
         IGNORE => {}
-        DEFAULT if is_fault => die(task, info.signal),
+        DEFAULT if !is_blocked && lock(&task.process.actions).defers(info.signal) => die(task, info.signal),
         // The action or the mask has changed since the signal was caught.
         DEFAULT => send_to_self(&info),
         _ if is_blocked => send_to_self(&info),
