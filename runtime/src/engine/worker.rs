@@ -1,6 +1,7 @@
 //! The thread that optimizes hot code in the background. It exists only while there is work.
 
 use super::optimizer::Job;
+use super::translations::Key;
 use super::{Engine, State, Strategy};
 use crate::lock;
 use rvrun_backend::Slot;
@@ -20,6 +21,8 @@ pub struct Worker {
     requests: Vec<Slot>,
     /// Gives the thread's id.
     thread: Option<JoinHandle<libc::pid_t>>,
+    /// The head that the thread is compiling.
+    in_hand: Option<Key>,
     is_running: bool,
     must_stop: bool,
     /// A vfork child shares this memory, but a thread that it started would die with its `execve`.
@@ -28,7 +31,14 @@ pub struct Worker {
 
 impl Worker {
     pub fn new() -> Worker {
-        Worker { requests: Vec::new(), thread: None, is_running: false, must_stop: false, process: std::process::id() }
+        Worker {
+            requests: Vec::new(),
+            thread: None,
+            in_hand: None,
+            is_running: false,
+            must_stop: false,
+            process: std::process::id(),
+        }
     }
 
     pub fn forget_requests(&mut self) {
@@ -94,9 +104,11 @@ impl Engine {
             };
             let key = state.translations[slot].key;
             let mut job = Job::lift(self, &mut state, slot);
+            state.worker.in_hand = Some(key);
             drop(state);
             let compiled = job.compile(self);
             state = lock(&self.state);
+            state.worker.in_hand = None;
             // What cannot be compiled stays requested, and so stays in the baseline.
             if compiled.is_ok()
                 && !job.install(self, &mut state)
@@ -110,8 +122,7 @@ impl Engine {
         unsafe { libc::gettid() }
     }
 
-    /// Ends the worker, and holds the engine's locks: for `fork`, and for whatever must see the
-    /// guest's threads alone.
+    /// Ends the worker, and holds the engine's locks, for whatever must see the guest's threads alone.
     pub fn pause(&self) -> Paused<'_> {
         let exclusive = lock(&self.pausing);
         let mut state = lock(&self.state);
@@ -128,13 +139,30 @@ impl Engine {
             }
         }
         state.worker.must_stop = false;
-        Paused { harts: self.harts.hold(), records: self.observer.hold(), state, _exclusive: exclusive }
+        self.paused(exclusive, state)
+    }
+
+    /// Holds the engine's locks without waiting for the region in hand. That is enough for the C
+    /// library's `fork`, which takes the allocator's.
+    pub fn hold(&self) -> Paused<'_> {
+        self.paused(lock(&self.pausing), lock(&self.state))
+    }
+
+    fn paused<'a>(&'a self, exclusive: MutexGuard<'a, ()>, state: MutexGuard<'a, State>) -> Paused<'a> {
+        Paused {
+            harts: self.harts.hold(),
+            records: self.observer.hold(),
+            hot_count: self.config.hot_count,
+            state,
+            _exclusive: exclusive,
+        }
     }
 }
 
 pub struct Paused<'a> {
     harts: super::harts::Held<'a>,
     records: crate::debug::Held<'a>,
+    hot_count: i32,
     state: MutexGuard<'a, State>,
     _exclusive: MutexGuard<'a, ()>,
 }
@@ -144,7 +172,15 @@ impl Paused<'_> {
     pub fn in_child(mut self) {
         self.harts.mark_all_idle();
         self.records.after_fork();
-        self.state.worker.process = std::process::id();
+        let mut inherited = std::mem::replace(&mut self.state.worker, Worker::new());
+        // The thread does not exist here, so it can be neither joined nor detached.
+        std::mem::forget(inherited.thread.take());
+        inherited.requests.extend(inherited.in_hand.and_then(|key| self.state.translations.find(key)));
+        for slot in inherited.requests {
+            if self.state.translations[slot].is_requested {
+                self.state.postpone(slot, self.hot_count);
+            }
+        }
         self.state.is_draining = false;
     }
 }

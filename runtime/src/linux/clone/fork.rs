@@ -24,9 +24,11 @@ fn fork(process: &Process, request: &Request) -> Result {
     let _limits = lock(&process.limits);
     let mut actions = lock(&process.actions);
     let mut stacks = lock(&program.stacks);
-    let paused = program.engine.pause();
-
-    let child = host_fork(request)?;
+    let (paused, child) = match suits_the_library(request) {
+        true => (program.engine.hold(), library_fork(request)?),
+        // SAFETY: the child has memory of its own, and rvrun's locks are held.
+        false => (program.engine.pause(), unsafe { request.send(None) }?),
+    };
     if child == 0 {
         paused.in_child();
         process.own_program();
@@ -42,12 +44,12 @@ fn fork(process: &Process, request: &Request) -> Result {
 }
 
 /// Only the C library's `fork` takes the allocator's locks too, so it serves whenever it can.
-fn host_fork(request: &Request) -> Result {
+fn suits_the_library(request: &Request) -> bool {
     const IDS: i32 = libc::CLONE_CHILD_SETTID | libc::CLONE_CHILD_CLEARTID | libc::CLONE_PARENT_SETTID;
-    if !request.has_only(IDS | libc::CLONE_SETTLS) || request.arguments.exit_signal != libc::SIGCHLD as u64 {
-        // SAFETY: the child has memory of its own, and the caller holds rvrun's locks.
-        return unsafe { request.send(None) };
-    }
+    request.has_only(IDS | libc::CLONE_SETTLS) && request.arguments.exit_signal == libc::SIGCHLD as u64
+}
+
+fn library_fork(request: &Request) -> Result {
     // SAFETY: the caller holds rvrun's locks.
     let child = Errno::result(unsafe { libc::fork() })?;
     match child {
