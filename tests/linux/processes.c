@@ -56,6 +56,7 @@ TEST(a_vfork_child_may_be_terminated_at_any_point) {
         pid_t child = vfork();
         if (!child) for (signal(SIGTERM, SIG_DFL);;) munmap(pages(1, RW | PROT_EXEC), PAGE);
         EQUAL(KILLED_BY(status_of(child)), SIGTERM);
+        pages(1, RW | PROT_EXEC);
     }
 }
 
