@@ -17,7 +17,7 @@ const LEFT_OUT: &str = "-test.skip=^(TestExecPtrace|TestUsingVDSO)$";
 
 pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
     let root = context.rig.tree("go", "amd64", &["golang-1.24-go"])?.join("usr/lib/go-1.24");
-    // Some tests start themselves through a tool such as `nohup`, which must be a guest too.
+    // A test of os/signal starts itself through `nohup`, which must be a guest too.
     let tools = context.rig.tree("shell", "riscv64", &["coreutils", "dash"])?;
     let cache = context.rig.folder("go-cache")?;
     // Some tests build and run further programs, with the host's Go as a cross compiler.
@@ -39,7 +39,10 @@ pub fn run(context: &Context, tally: &mut Tally) -> Result<()> {
             let mut command = context.rvrun();
             surround(&mut command);
             let folder = root.join("src").join(package);
-            command.arg("-L").args([&tools, &program]).args(["-test.short", "-test.timeout=14m", LEFT_OUT]);
+            if *package == "os/signal" {
+                command.arg("-L").arg(&tools);
+            }
+            command.arg(&program).args(["-test.short", "-test.timeout=14m", LEFT_OUT]);
             command.current_dir(&folder).env("PWD", &folder);
             job::run(job::on_loopback(&mut command), 900)?.success_with("PASS\n")
         });
