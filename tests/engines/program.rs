@@ -180,7 +180,7 @@ impl Writer {
             (Kind::Csr, _) => choices.pick(&CSRS),
             (Kind::Rounding, _) => choices.pick(&[7, 7, 7, 7, 7, 7, 0, 1, 1, 2, 3, 4]),
             (Kind::Signed | Kind::Unsigned, _) if has_address(row) => {
-                choices.below(40) as i64 - 8 & choices.pick(&[!0, !3, !7, !7])
+                (choices.below(40) as i64 - 8) & choices.pick(&[!0, !3, !7, !7])
             }
             (Kind::Signed | Kind::Unsigned, _) if choices.below(2) == 0 => {
                 choices.pick(&[0, 1, -1, 8, 16, 24, 31, 32, 48, 63])
