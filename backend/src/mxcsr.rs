@@ -56,7 +56,7 @@ pub fn acquire(state: &FloatState) {
 }
 
 /// Adds the host's flags to `state`.
-pub fn collect(state: &mut FloatState) {
+fn collect(state: &mut FloatState) {
     let mut value = 0_u32;
     // SAFETY: this writes to `value` alone.
     unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut value, options(nostack, preserves_flags)) };

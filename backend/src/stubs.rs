@@ -1,7 +1,7 @@
 //! The fixed pieces of assembly between translated code and Rust.
 
+use crate::Slot;
 use crate::thread::{Context, JUMP_CACHE_ENTRIES, Request, at};
-use crate::{Slot, mxcsr};
 use rvrun_ir::{Inst, Op, Trap, eval};
 use std::arch::naked_asm;
 
@@ -131,16 +131,18 @@ unsafe extern "C" fn compute(description: i64, context: *mut Context) {
     let inst = Inst::new(op, op.info().forms[usize::from(form)], &[]).with_attr(attr).with_imm(description >> 24);
     // SAFETY: translated code passes its own context, and is waiting for this call.
     let (operands, float) = unsafe { (&mut (*context).operands, &mut (*Context::env(context)).float) };
-    // Code stores only the bytes of each operand's type.
-    for (operand, slot) in operands.iter_mut().zip(op.info().args) {
-        *operand &= slot.ty(inst.form).mask();
+    // Code stores only the bytes of each operand's type. To load more would also wait for that store to retire.
+    let mut args = [0; 4];
+    for ((arg, operand), slot) in args.iter_mut().zip(&*operands).zip(op.info().args) {
+        let place = std::ptr::from_ref(operand);
+        // SAFETY: each of these types is no larger than the operand, and any bits make one.
+        *arg = unsafe {
+            match slot.ty(inst.form).bytes() {
+                4 => place.cast::<u32>().read_volatile().into(),
+                8 => place.cast::<u64>().read_volatile().into(),
+                _ => *operand,
+            }
+        };
     }
-    // Both tiers reach the flags by the stubs of `mxcsr`.
-    if op == Op::WrMode {
-        mxcsr::collect(float);
-    }
-    operands[0] = eval::compute(&inst, *operands, float);
-    if op == Op::WrMode {
-        mxcsr::acquire(float);
-    }
+    operands[0] = eval::compute(&inst, args, float);
 }

@@ -5,9 +5,9 @@ use rvrun_frontend::Cpu;
 use rvrun_runtime::engine::{Config, Engine, Flow, Hart, Stop, Strategy};
 use std::sync::Arc;
 
-const STRATEGIES: [Strategy; 4] = [Strategy::Interpreter, Strategy::Baseline, Strategy::Jit, Strategy::Tiered];
+pub const STRATEGIES: [Strategy; 4] = [Strategy::Interpreter, Strategy::Baseline, Strategy::Jit, Strategy::Tiered];
 
-fn start(machine: &Machine, strategy: Strategy) -> (Arc<Engine>, Hart) {
+pub fn start(machine: &Machine, strategy: Strategy) -> (Arc<Engine>, Hart) {
     let engine = Engine::new(Config { strategy, hot_count: 10, ..Config::default() }).unwrap();
     engine.map_code(machine.code(), true);
     let mut cpu = Cpu::new(engine.isa());

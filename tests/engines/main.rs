@@ -1,6 +1,7 @@
 //! Guest programs give the same results under every engine and every choice of passes.
 
 mod code_changes;
+mod corners;
 mod machine;
 mod program;
 #[path = "../support/properties.rs"]

@@ -22,6 +22,7 @@ impl Lowering<'_> {
             return false;
         }
         let (dynamic, double) = (inst.attr == Rounding::Dynamic as u8, inst.form == Form::F64);
+        let host_has_mode = dynamic || inst.attr < Rounding::NearestAway as u8;
         let truncates = inst.attr == Rounding::TowardZero as u8;
         let result = match inst.op {
             Op::FNeg | Op::FAbs => self.change_sign(inst),
@@ -32,8 +33,8 @@ impl Lowering<'_> {
                 self.round_from_int(inst)
             }
             Op::RdFlags | Op::WrFlags | Op::RdMode | Op::WrMode => self.access_state(inst),
-            Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Sqrt | Op::Cvt if dynamic => self.rounded(inst),
-            Op::Fma if dynamic && is_x86_feature_detected!("fma") => self.rounded(inst),
+            Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Sqrt | Op::Cvt if host_has_mode => self.rounded(inst),
+            Op::Fma if host_has_mode && is_x86_feature_detected!("fma") => self.rounded(inst),
             Op::FSetcond => self.compare_floats(inst),
             _ => return false,
         };
@@ -62,25 +63,28 @@ impl Lowering<'_> {
     /// The result of a write means nothing.
     fn access_state(&mut self, inst: &Inst) -> Reg {
         let result = self.allocate();
-        let call = |code: &mut Code, stub| {
-            code.load_host_address(RAX, stub);
+        let call = |code: &mut Code, stub: unsafe extern "C" fn()| {
+            code.load_host_address(RAX, stub as *const ());
             x64!(code; call rax);
         };
+        let set = |code: &mut Code, place: i32, mask: u8| {
+            x64!(code; and edi, mask.into(); mov [r15 + place], dil);
+            call(code, mxcsr::acquire_stub);
+        };
+        inst.args().iter().for_each(|&arg| self.copy_to(arg, RDI));
         match inst.op {
             Op::RdFlags => {
-                call(self.code, mxcsr::collect_stub as *const ());
+                call(self.code, mxcsr::collect_stub);
                 x64!(self.code; movzx Rd(result), BYTE [r15 + at::FLOAT_FLAGS]);
             }
-            Op::WrFlags => {
-                self.copy_to(inst.arg(0), RAX);
-                x64!(self.code; and eax, flags::ALL.into(); mov [r15 + at::FLOAT_FLAGS], al);
-                call(self.code, mxcsr::acquire_stub as *const ());
-            }
+            Op::WrFlags => set(self.code, at::FLOAT_FLAGS, flags::ALL),
             Op::RdMode => x64!(self.code; movzx Rd(result), BYTE [r15 + at::FLOAT_MODE]),
             _ => {
-                self.copy_to(inst.arg(0), RAX);
-                x64!(self.code; cmp al, [r15 + at::FLOAT_MODE]; jne DWORD 0);
-                self.with_fallback(inst, result, |_| ());
+                x64!(self.code; cmp dil, [r15 + at::FLOAT_MODE]; je BYTE 0);
+                self.code.skip(|code| {
+                    call(code, mxcsr::collect_stub);
+                    set(code, at::FLOAT_MODE, 7);
+                });
             }
         }
         result
@@ -137,6 +141,11 @@ impl Lowering<'_> {
     fn rounded(&mut self, inst: &Inst) -> Reg {
         let result = self.load_operands(inst);
         let double = inst.form == Form::F64;
+        if inst.rounding() != Rounding::Dynamic && !(inst.op == Op::Cvt && double) {
+            // If the host is in another mode, a NaN as an operand leads to the evaluator, and raises nothing.
+            x64!(self.code; cmp BYTE [r15 + at::FLOAT_MODE], inst.attr as i8; je BYTE 0);
+            self.code.skip(|code| x64!(code; pcmpeqd xmm0, xmm0));
+        }
         match inst.op {
             Op::FAdd => either!(self.code, double; addss addsd xmm0, xmm1),
             Op::FSub => either!(self.code, double; subss subsd xmm0, xmm1),

@@ -4,20 +4,29 @@
 //! evaluator redo it. The check also keeps Cranelift from deleting an op whose flags are all that
 //! is wanted of it.
 
-use super::finish::Symbol;
-use super::lowering::{Lowering, OWN_MEMORY, clif_type};
-use crate::mxcsr;
-use crate::thread::at;
+use super::lowering::{Lowering, clif_type};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
-use cranelift_codegen::isa::CallConv;
-use rvrun_ir::float::{Format, flags};
+use rvrun_ir::float::Format;
 use rvrun_ir::{FloatCond, Form, Inst, IntKind, MemOp, Op, Rounding, Type};
+
+/// Whether `inst` rounds in a static mode that the host has. Conversions between numbers and integers
+/// mostly manage without the host's mode.
+fn needs_static_mode(inst: &Inst) -> bool {
+    let rounds = match inst.op {
+        Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Sqrt | Op::Fma | Op::ToHalf => true,
+        Op::Cvt => inst.form == Form::F32,
+        Op::FromInt => inst.form == Form::F16,
+        _ => false,
+    };
+    rounds && inst.attr < Rounding::NearestAway as u8
+}
 
 impl Lowering<'_> {
     pub fn float(&mut self, inst: &Inst) -> Option<clif::Value> {
         Some(match inst.op {
+            _ if needs_static_mode(inst) => self.in_static_mode(inst),
             _ if inst.form == Form::F16 || matches!(inst.op, Op::ToHalf | Op::FromHalf) => self.half(inst)?,
             Op::FNeg => self.unary(inst, |this, a| this.ins().fneg(a)),
             Op::FAbs => self.unary(inst, |this, a| this.ins().fabs(a)),
@@ -26,7 +35,7 @@ impl Lowering<'_> {
             Op::FTest => self.binary(inst, |this, a, b| this.compare_numbers(inst, a, b)),
             Op::FSetcond => self.binary(inst, |this, a, b| {
                 let unordered = this.ins().fcmp(FloatCC::Unordered, a, b);
-                this.evaluate_for_effects_if(unordered, inst);
+                this.detour_if(unordered, |this| _ = this.evaluate(inst));
                 this.compare_numbers(inst, a, b)
             }),
             Op::ToInt if inst.rounding() != Rounding::Odd => self.unary(inst, |this, a| this.round_to_int(inst, a)),
@@ -59,10 +68,11 @@ impl Lowering<'_> {
         self.evaluate_if(unordered, inst, ty, usual)
     }
 
-    fn evaluate_for_effects_if(&mut self, rare: clif::Value, inst: &Inst) {
+    /// Runs `rare` out of line if `condition` holds, and goes on either way.
+    pub fn detour_if(&mut self, condition: clif::Value, rare: impl FnOnce(&mut Self)) {
         let done = self.sibling_block();
-        self.leave_if(rare, |this| {
-            this.evaluate(inst);
+        self.leave_if(condition, |this| {
+            rare(this);
             this.ins().jump(done, &[]);
         });
         self.ins().jump(done, &[]);
@@ -90,34 +100,6 @@ impl Lowering<'_> {
             }
             _ => return None,
         })
-    }
-
-    /// The result of a write means nothing.
-    fn access_state(&mut self, inst: &Inst) -> clif::Value {
-        let thread = self.thread();
-        let call = |this: &mut Self, stub| this.call_symbol(Symbol::Host(stub), CallConv::PreserveAll, &[], false);
-        match inst.op {
-            Op::RdFlags => {
-                call(self, mxcsr::collect_stub as *const ());
-                self.ins().uload8(types::I64, OWN_MEMORY, thread, at::FLOAT_FLAGS)
-            }
-            Op::WrFlags => {
-                let flags = self.value(inst.arg(0));
-                let flags = self.ins().band_imm_u(flags, i64::from(flags::ALL));
-                self.ins().istore8(OWN_MEMORY, flags, thread, at::FLOAT_FLAGS);
-                call(self, mxcsr::acquire_stub as *const ());
-                flags
-            }
-            Op::RdMode => self.ins().uload8(types::I64, OWN_MEMORY, thread, at::FLOAT_MODE),
-            // libm sets the mode that is already set on the way into and out of many functions.
-            _ => {
-                let (old, new) =
-                    (self.ins().uload8(types::I64, OWN_MEMORY, thread, at::FLOAT_MODE), self.value(inst.arg(0)));
-                let differs = self.ins().icmp(IntCC::NotEqual, old, new);
-                self.evaluate_for_effects_if(differs, inst);
-                old
-            }
-        }
     }
 
     /// The operand of a conversion from an integer, extended to 64 bits.

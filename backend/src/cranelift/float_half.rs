@@ -22,7 +22,10 @@ impl Lowering<'_> {
             return None;
         }
         let double = match inst.op {
-            Op::FromInt if inst.int_kind() == IntKind::U64 => return None,
+            Op::FromInt if inst.int_kind() == IntKind::U64 => {
+                let integer = self.value(inst.arg(0));
+                self.ins().fcvt_from_uint(types::F64, integer)
+            }
             Op::FromInt => {
                 let integer = self.integer_operand(inst);
                 self.ins().fcvt_from_sint(types::F64, integer)

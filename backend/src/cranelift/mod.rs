@@ -7,6 +7,7 @@ mod control;
 mod finish;
 mod float;
 mod float_half;
+mod float_state;
 mod integer;
 mod lowering;
 mod memory;

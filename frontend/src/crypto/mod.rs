@@ -2,17 +2,17 @@
 //!
 //! Each uses the host's instruction where it has one, and plain Rust where not.
 
-/// Runs one SSE instruction of two 128-bit operands, and perhaps a third in `xmm0`. It gives the first one's new value.
+/// Runs one SSE instruction on two blocks, and perhaps a third in `xmm0`, and gives the first one's
+/// new value. It is None if the host lacks the feature.
 macro_rules! host {
     ($feature:tt, $instruction:literal, $a:expr, $b:expr $(, $xmm0:expr)?) => {
         std::arch::is_x86_feature_detected!($feature).then(|| {
-            use std::{arch::x86_64::__m128i, mem::transmute};
-            // SAFETY: the host has the instruction, which touches only its operands. Any bits suit both types.
+            let mut a = $a.0;
+            // SAFETY: the host has the instruction, which touches only its operands.
             unsafe {
-                let (mut a, b) = (transmute::<u128, __m128i>($a), transmute::<u128, __m128i>($b));
-                std::arch::asm!($instruction, inout(xmm_reg) a, in(xmm_reg) b, $(in("xmm0") transmute::<u128, __m128i>($xmm0),)? options(pure, nomem, nostack));
-                transmute::<__m128i, u128>(a)
+                std::arch::asm!($instruction, inout(xmm_reg) a, in(xmm_reg) $b.0, $(in("xmm0") $xmm0.0,)? options(pure, nomem, nostack));
             }
+            $crate::crypto::Block(a)
         })
     };
 }
@@ -21,10 +21,51 @@ pub mod aes;
 pub mod sigma;
 pub mod sm4;
 
+use std::arch::x86_64::{__m128i, _mm_xor_si128};
+use std::mem::transmute;
+
+/// 128 bits that stay in a vector register of the host, as a `u128` would not.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Block(__m128i);
+
+impl Block {
+    #[inline(always)]
+    pub fn new(bits: u128) -> Block {
+        // SAFETY: any bits make a block.
+        unsafe { transmute(bits) }
+    }
+
+    #[inline(always)]
+    pub fn of_words(words: [u32; 4]) -> Block {
+        // SAFETY: any bits make a block.
+        unsafe { transmute(words) }
+    }
+
+    #[inline(always)]
+    pub fn bits(self) -> u128 {
+        // SAFETY: any bits make an integer.
+        unsafe { transmute(self) }
+    }
+
+    #[inline(always)]
+    pub fn words(self) -> [u32; 4] {
+        // SAFETY: any bits make integers.
+        unsafe { transmute(self) }
+    }
+
+    #[inline(always)]
+    pub fn xor(self, other: Block) -> Block {
+        // SAFETY: every x86-64 processor has SSE2.
+        Block(unsafe { _mm_xor_si128(self.0, other.0) })
+    }
+}
+
 /// The carry-less product.
 #[inline]
 pub fn clmul(a: u64, b: u64) -> u128 {
-    host!("pclmulqdq", "pclmulqdq {}, {}, 0", a.into(), b.into()).unwrap_or_else(|| plain_clmul(a, b))
+    let product = host!("pclmulqdq", "pclmulqdq {}, {}, 0", Block::new(a.into()), Block::new(b.into()));
+    product.map_or_else(|| plain_clmul(a, b), Block::bits)
 }
 
 #[cold]
@@ -32,15 +73,19 @@ fn plain_clmul(a: u64, b: u64) -> u128 {
     (0..64).fold(0, |product, bit| product ^ u128::from(a * (b >> bit & 1)) << bit)
 }
 
-/// Two rounds of SHA-256, if the words are its size and the host has the instruction.
+/// Two rounds of SHA-256 on the first two of `words`, if the host has the instruction.
 #[inline(always)]
-pub fn sha256_rounds_on_host<W: sigma::Word>(feba: [W; 4], hgdc: [W; 4], words: [W; 2]) -> Option<[W; 4]> {
-    let pack = |words: &[W]| words.iter().rev().fold(0, |packed, &word| packed << 32 | u128::from(word.into()));
-    if size_of::<W>() != 4 {
-        return None;
-    }
-    let packed = host!("sha", "sha256rnds2 {}, {}", pack(&hgdc), pack(&feba), pack(&words))?;
-    Some([0, 32, 64, 96].map(|place| W::from((packed >> place) as u32)))
+pub fn sha256_rounds_on_host(feba: [u32; 4], hgdc: [u32; 4], words: [u32; 4]) -> Option<[u32; 4]> {
+    let [feba, hgdc, words] = [feba, hgdc, words].map(Block::of_words);
+    host!("sha", "sha256rnds2 {}, {}", hgdc, feba, words).map(Block::words)
+}
+
+/// Four words of SHA-256's schedule from the words 0 to 3, then 4 and 9 to 11, then 12 to 15.
+#[inline(always)]
+pub fn sha256_schedule_on_host(oldest: [u32; 4], middle: [u32; 4], recent: [u32; 4]) -> Option<[u32; 4]> {
+    let partial = host!("sha", "sha256msg1 {}, {}", Block::of_words(oldest), Block::of_words(middle))?;
+    let sum = host!("sse2", "paddd {}, {}", partial, Block::of_words([middle[1], middle[2], middle[3], recent[0]]))?;
+    host!("sha", "sha256msg2 {}, {}", sum, Block::of_words(recent)).map(Block::words)
 }
 
 /// The product in the field of 256 elements in which x^8 equals `modulus`.

@@ -40,9 +40,7 @@ impl Sigma {
 }
 
 /// The word of a hash function.
-pub trait Word:
-    Copy + From<u32> + Into<u64> + BitAnd<Output = Self> + BitXor<Output = Self> + Shr<u32, Output = Self>
-{
+pub trait Word: Copy + BitAnd<Output = Self> + BitXor<Output = Self> + Shr<u32, Output = Self> {
     const SHA2: Sha2;
     fn plus(self, other: Self) -> Self;
     fn rotated(self, count: u32) -> Self;

@@ -1,7 +1,7 @@
 //! Zbc, Zbkx, Zkn and Zks: carry-less products, crossbars, AES, SHA-2, SM3 and SM4.
 
 use crate::crypto::sigma::{SHA256, SHA512, SM3_P0, SM3_P1, Sigma};
-use crate::crypto::{aes, clmul, sm4};
+use crate::crypto::{Block, aes, clmul, sm4};
 use crate::lift::{Illegal, Lifted, Lifter};
 use crate::table::{Insn, Row};
 use rvrun_ir::{HelperCall, Op, Type};
@@ -19,11 +19,11 @@ pub static ROWS: &[Row] = &[
     insn!("xperm4 rd, rs1, rs2",     "0010100 ..... ..... 010 ..... 0110011", ZBKX, in_rust!("xperm4", |x, y| crossbar::<4>(x, y))),
     insn!("xperm8 rd, rs1, rs2",     "0010100 ..... ..... 100 ..... 0110011", ZBKX, in_rust!("xperm8", |x, y| crossbar::<8>(x, y))),
 
-    insn!("aes64es rd, rs1, rs2",    "0011001 ..... ..... 000 ..... 0110011", ZKNE, in_rust!("aes64es", |x, y| aes::encrypt_last(state(x, y), 0) as u64)),
-    insn!("aes64esm rd, rs1, rs2",   "0011011 ..... ..... 000 ..... 0110011", ZKNE, in_rust!("aes64esm", |x, y| aes::encrypt(state(x, y), 0) as u64)),
-    insn!("aes64ds rd, rs1, rs2",    "0011101 ..... ..... 000 ..... 0110011", ZKND, in_rust!("aes64ds", |x, y| aes::decrypt_last(state(x, y), 0) as u64)),
-    insn!("aes64dsm rd, rs1, rs2",   "0011111 ..... ..... 000 ..... 0110011", ZKND, in_rust!("aes64dsm", |x, y| aes::unmix(aes::decrypt_last(state(x, y), 0)) as u64)),
-    insn!("aes64im rd, rs1",         "0011000 00000 ..... 001 ..... 0010011", ZKND, in_rust!("aes64im", |x| aes::unmix(x.into()) as u64)),
+    insn!("aes64es rd, rs1, rs2",    "0011001 ..... ..... 000 ..... 0110011", ZKNE, in_rust!("aes64es", |x, y| half_round(aes::encrypt_last, x, y))),
+    insn!("aes64esm rd, rs1, rs2",   "0011011 ..... ..... 000 ..... 0110011", ZKNE, in_rust!("aes64esm", |x, y| half_round(aes::encrypt, x, y))),
+    insn!("aes64ds rd, rs1, rs2",    "0011101 ..... ..... 000 ..... 0110011", ZKND, in_rust!("aes64ds", |x, y| half_round(aes::decrypt_last, x, y))),
+    insn!("aes64dsm rd, rs1, rs2",   "0011111 ..... ..... 000 ..... 0110011", ZKND, in_rust!("aes64dsm", |x, y| half_round(aes::decrypt, x, y))),
+    insn!("aes64im rd, rs1",         "0011000 00000 ..... 001 ..... 0010011", ZKND, in_rust!("aes64im", |x| aes::unmix(Block::new(x.into())).bits() as u64)),
     insn!("aes64ks1i rd, rs1, rnum", "0011000 1.... ..... 001 ..... 0010011", ZKNE or ZKND, aes64ks1i),
     insn!("aes64ks2 rd, rs1, rs2",   "0111111 ..... ..... 000 ..... 0110011", ZKNE or ZKND, aes64ks2),
 
@@ -52,8 +52,9 @@ fn crossbar<const BITS: u32>(table: u64, indices: u64) -> u64 {
     (0..64 / BITS).fold(0, |result, place| result | field(table, field(indices, place) as u32) << (place * BITS))
 }
 
-fn state(low: u64, high: u64) -> u128 {
-    u128::from(high) << 64 | u128::from(low)
+/// The low half of a round without a key.
+fn half_round(round: impl Fn(Block, Block) -> Block, low: u64, high: u64) -> u64 {
+    round(Block::new(u128::from(high) << 64 | u128::from(low)), Block::new(0)).bits() as u64
 }
 
 fn aes64ks1i(b: &Lifter, i: &Insn) -> Lifted {

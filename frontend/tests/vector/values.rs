@@ -128,6 +128,7 @@ fn reserved_uses_are_illegal() {
         ("e8, m1", "vwadd.wv v2, v4, v6", "vwadd.wv v2, v4, v5"),
         ("e8, m1", "vslidedown.vi v2, v2, 1", "vslideup.vi v2, v2, 1"),
         ("e8, m8", "vwredsum.vs v1, v8, v2", "vwadd.vv v16, v8, v8"),
+        ("e8, m1", "vredsum.vs v0, v8, v8, v0.t", "vwredsum.vs v1, v8, v8"),
         ("e16, m1", "vzext.vf2 v1, v2", "vzext.vf4 v1, v2"),
         ("e8, m1", "vfwcvt.f.x.v v2, v4", "vfadd.vv v1, v2, v3"),
         ("e8, m2", "vlseg4e8.v v24, (s0)", "vlseg5e8.v v8, (s0)"),

@@ -60,6 +60,7 @@ pub(super) fn signed(value: u64, bits: u32) -> i64 {
 }
 
 /// Applies `lane` to the operands' lanes, and cuts each result to the lane's width.
+#[inline]
 fn by_lane(inst: &Inst, args: [u128; 4], mut lane: impl FnMut([u64; 3]) -> u64) -> u128 {
     let bits = inst.form.lane_bits();
     (0..inst.form.lane_count()).map(|index| index * bits).fold(0, |result, shift| {

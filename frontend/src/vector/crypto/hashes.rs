@@ -2,7 +2,7 @@
 
 use super::Groups;
 use crate::crypto::sigma::{self, Word};
-use crate::crypto::{clmul, sha256_rounds_on_host};
+use crate::crypto::{clmul, sha256_rounds_on_host, sha256_schedule_on_host};
 
 /// With its bytes reversed, a block has the coefficient of x^0 at the top, so a right shift multiplies by x.
 #[inline(always)]
@@ -28,15 +28,20 @@ pub fn sha2_schedule<W: Word>(g: Groups<[W; 4]>) -> [W; 4] {
     [w16, w17, next(w2, w3, w11, w16), next(w3, w4, w12, w17)]
 }
 
-/// Two rounds, on the words of the schedule from `FIRST` on.
 #[inline(always)]
-pub fn sha2_rounds<W: Word, const FIRST: usize>(groups: Groups<[W; 4]>) -> [W; 4] {
-    let words = [groups.b[FIRST], groups.b[FIRST + 1]];
-    sha256_rounds_on_host(groups.a, groups.d, words).unwrap_or_else(|| plain_sha2_rounds(groups.a, groups.d, words))
+pub fn sha256_schedule(g: Groups<[u32; 4]>) -> [u32; 4] {
+    sha256_schedule_on_host(g.d, g.a, g.b).unwrap_or_else(|| sha2_schedule(g))
 }
 
 #[inline(always)]
-fn plain_sha2_rounds<W: Word>([f, e, b, a]: [W; 4], [h, g, d, c]: [W; 4], words: [W; 2]) -> [W; 4] {
+pub fn sha256_rounds<const FIRST: usize>(g: Groups<[u32; 4]>) -> [u32; 4] {
+    sha256_rounds_on_host(g.a, g.d, [g.b[FIRST], g.b[FIRST + 1], 0, 0]).unwrap_or_else(|| sha2_rounds::<_, FIRST>(g))
+}
+
+/// Two rounds, on the words of the schedule from `FIRST` on.
+#[inline(always)]
+pub fn sha2_rounds<W: Word, const FIRST: usize>(groups: Groups<[W; 4]>) -> [W; 4] {
+    let ([f, e, b, a], [h, g, d, c], words) = (groups.a, groups.d, [groups.b[FIRST], groups.b[FIRST + 1]]);
     let [a, b, _, _, e, f, _, _] =
         words.into_iter().fold([a, b, c, d, e, f, g, h], |[a, b, c, d, e, f, g, h], word| {
             let first = h.plus(W::SHA2.sum1.of(e)).plus(choice(e, f, g)).plus(word);
@@ -89,12 +94,16 @@ pub fn sm3_rounds(groups: Groups<[u32; 8]>) -> [u32; 8] {
 
 #[cfg(test)]
 mod tests {
-    /// The first two rounds of SHA-256 on "abc", from the examples for FIPS 180.
+    use super::*;
+
+    /// SHA-256 on "abc", from the examples for FIPS 180. Hosts with SHA instructions never run this code.
     #[test]
-    fn plain_rounds_of_sha_256_are_right() {
-        let state =
+    fn plain_steps_of_sha_256_are_right() {
+        let (a, d) =
             ([0x9b05688c, 0x510e527f, 0xbb67ae85, 0x6a09e667], [0x5be0cd19, 0x1f83d9ab, 0xa54ff53a, 0x3c6ef372]);
-        let result = super::plain_sha2_rounds::<u32>(state.0, state.1, [0x61626380 + 0x428a2f98, 0x71374491]);
-        assert_eq!(result, [0xfa2a4622, 0x78ce7989, 0x5d6aebcd, 0x5a6ad9ad]);
+        let state = sha2_rounds::<u32, 0>(Groups { a, b: [0x61626380 + 0x428a2f98, 0x71374491, 0, 0], d, round: 0 });
+        assert_eq!(state, [0xfa2a4622, 0x78ce7989, 0x5d6aebcd, 0x5a6ad9ad]);
+        let words = sha2_schedule::<u32>(Groups { a: [0; 4], b: [0, 0, 0, 24], d: [0x61626380, 0, 0, 0], round: 0 });
+        assert_eq!(words, [0x61626380, 0x000f0000, 0x7da86405, 0x600003c6]);
     }
 }

@@ -8,11 +8,11 @@ use super::lift::arithmetic;
 use super::shape::{Part, SAME, Shape};
 use crate::Features;
 use crate::cpu::offsets;
-use crate::crypto::{aes, clmul};
+use crate::crypto::{Block, aes, clmul};
 use crate::lift::{Illegal, Lifted, Lifter};
 use crate::table::{Insn, Row};
 use ciphers::{aes_128_key, aes_256_key, sm4_key, sm4_rounds};
-use hashes::{ghash_product, sha2_rounds, sha2_schedule, sm3_rounds, sm3_schedule};
+use hashes::{ghash_product, sha2_rounds, sha2_schedule, sha256_rounds, sha256_schedule, sm3_rounds, sm3_schedule};
 use rvrun_ir::{Cond, Header, HelperFn, Trap, Type};
 
 #[rustfmt::skip]
@@ -51,24 +51,24 @@ macro_rules! grouped {
 
 #[rustfmt::skip]
 pub static ROWS: &[Row] = grouped! {
-    "vaesdm.vv vd, vs2"         "101000" "00000" ZVKNED, TWO,   |g| aes::unmix(aes::decrypt_last(g.d, g.a));
-    "vaesdm.vs vd, vs2"         "101001" "00000" ZVKNED, KEYED, |g| aes::unmix(aes::decrypt_last(g.d, g.a));
+    "vaesdm.vv vd, vs2"         "101000" "00000" ZVKNED, TWO,   |g| aes::decrypt(g.d, g.a);
+    "vaesdm.vs vd, vs2"         "101001" "00000" ZVKNED, KEYED, |g| aes::decrypt(g.d, g.a);
     "vaesdf.vv vd, vs2"         "101000" "00001" ZVKNED, TWO,   |g| aes::decrypt_last(g.d, g.a);
     "vaesdf.vs vd, vs2"         "101001" "00001" ZVKNED, KEYED, |g| aes::decrypt_last(g.d, g.a);
     "vaesem.vv vd, vs2"         "101000" "00010" ZVKNED, TWO,   |g| aes::encrypt(g.d, g.a);
     "vaesem.vs vd, vs2"         "101001" "00010" ZVKNED, KEYED, |g| aes::encrypt(g.d, g.a);
     "vaesef.vv vd, vs2"         "101000" "00011" ZVKNED, TWO,   |g| aes::encrypt_last(g.d, g.a);
     "vaesef.vs vd, vs2"         "101001" "00011" ZVKNED, KEYED, |g| aes::encrypt_last(g.d, g.a);
-    "vaesz.vs vd, vs2"          "101001" "00111" ZVKNED, KEYED, |g: Groups<u128>| g.d ^ g.a;
+    "vaesz.vs vd, vs2"          "101001" "00111" ZVKNED, KEYED, |g| Block::xor(g.d, g.a);
     "vaeskf1.vi vd, vs2, uimm5" "100010" "....." ZVKNED, TWO,   aes_128_key;
     "vaeskf2.vi vd, vs2, uimm5" "101010" "....." ZVKNED, TWO,   aes_256_key;
 
     "vghsh.vv vd, vs2, vs1"     "101100" "....." ZVKG,   THREE, |g: Groups<u128>| ghash_product(g.d ^ g.b, g.a);
     "vgmul.vv vd, vs2"          "101000" "10001" ZVKG,   TWO,   |g| ghash_product(g.d, g.a);
 
-    "vsha2ms.vv vd, vs2, vs1"   "101101" "....." ZVKNHA, SHA2,  sha2_schedule::<u32>, sha2_schedule::<u64>;
-    "vsha2ch.vv vd, vs2, vs1"   "101110" "....." ZVKNHA, SHA2,  sha2_rounds::<u32, 2>, sha2_rounds::<u64, 2>;
-    "vsha2cl.vv vd, vs2, vs1"   "101111" "....." ZVKNHA, SHA2,  sha2_rounds::<u32, 0>, sha2_rounds::<u64, 0>;
+    "vsha2ms.vv vd, vs2, vs1"   "101101" "....." ZVKNHA, SHA2,  sha256_schedule, sha2_schedule::<u64>;
+    "vsha2ch.vv vd, vs2, vs1"   "101110" "....." ZVKNHA, SHA2,  sha256_rounds::<2>, sha2_rounds::<u64, 2>;
+    "vsha2cl.vv vd, vs2, vs1"   "101111" "....." ZVKNHA, SHA2,  sha256_rounds::<0>, sha2_rounds::<u64, 0>;
 
     "vsm4k.vi vd, vs2, uimm5"   "100001" "....." ZVKSED, TWO,   sm4_key;
     "vsm4r.vv vd, vs2"          "101000" "10000" ZVKSED, TWO,   sm4_rounds;
@@ -99,6 +99,8 @@ unsafe trait Group: Copy {}
 
 // SAFETY: it is an integer.
 unsafe impl Group for u128 {}
+// SAFETY: it is a vector of integers.
+unsafe impl Group for Block {}
 // SAFETY: they are integers.
 unsafe impl<const N: usize> Group for [u32; N] {}
 // SAFETY: they are integers.
