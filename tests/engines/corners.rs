@@ -61,7 +61,13 @@ fn a_static_rounding_mode_wins_over_the_dynamic_one() {
     let (one, tiny) = (1.0_f64.to_bits(), 1e-30_f64.to_bits());
     for frm in 0..5 {
         for (mode, sum) in [("rne", one), ("rtz", one), ("rdn", one), ("rup", one + 1)] {
-            check(&[(&format!("csrwi frm, {frm}; fadd.d fa0, fa0, fa1, {mode}; fmv.x.d a0, fa0"), one, tiny, sum, INEXACT)]);
+            check(&[(
+                &format!("csrwi frm, {frm}; fadd.d fa0, fa0, fa1, {mode}; fmv.x.d a0, fa0"),
+                one,
+                tiny,
+                sum,
+                INEXACT,
+            )]);
         }
     }
 }

@@ -18,7 +18,9 @@ const BLOCK: i64 = 31;
 /// The registers that instructions use. They are few, so that results feed later instructions.
 const SCALARS: [i64; 9] = [0, 1, 2, 8, 9, 10, 11, 12, 15];
 
-const CSRS: [i64; 13] = [1, 1, 2, 3, 8, 9, 10, 15, 0xc20, 0xc21, 0xc22, 0x300, 0x800];
+const VSTART: i64 = 8;
+const VL: i64 = 0xc20;
+const CSRS: [i64; 13] = [1, 1, 2, 3, VSTART, 9, 10, 15, VL, 0xc21, 0xc22, 0x300, 0x800];
 
 #[derive(Clone)]
 pub struct Case {
@@ -66,6 +68,10 @@ impl Generator {
             let row = self.random.pick(if is_vector { &self.vector } else { &self.scalar });
             if is_vector && (index == 0 || self.random.one_in(2)) {
                 self.configure();
+            }
+            if is_vector && self.random.one_in(16) {
+                let start = self.random.pick(&[1, 2, 3, 4, 8, 9, 16, 31]);
+                self.emit("csrrwi", &[0, VSTART, start]);
             }
             let place = self.test(row);
             steps.push((place, self.code.len()));
@@ -194,14 +200,14 @@ impl Generator {
             let (stride, limit) = (insn.rs2.into(), self.random.below(self.layout.reach() as u64) as i64);
             let limit = limit * self.random.pick(&[1, 1, -1]);
             self.set(29, 0, limit);
-            self.emit("csrrs", &[stride, 0xc20, 0]);
+            self.emit("csrrs", &[stride, VL, 0]);
             self.emit("div", &[stride, 29, stride]);
         } else if insn.row.operands().any(|operand| (operand.kind, operand.role) == (Kind::VReg, Role::Rs2)) {
             let index_bytes = 1 << (insn.bits >> 12 & 3);
             self.set(29, BLOCK, self.layout.indices(index_bytes) as i64);
-            self.emit("csrrwi", &[28, 8, 0]);
+            self.emit("csrrwi", &[28, VSTART, 0]);
             self.emit("vl8re8.v", &[(insn.rs2 & 24).into(), 29]);
-            self.emit("csrrw", &[0, 8, 28]);
+            self.emit("csrrw", &[0, VSTART, 28]);
         } else if insn.row.mnemonic().starts_with("sc.") && !self.random.one_in(4) {
             self.emit(&insn.row.mnemonic().replace("sc", "lr"), &[0, 30, insn.rs1.into()]);
         }
