@@ -63,6 +63,7 @@ pub static FLAGS: &[Flag] = &[
     flag("-s", "SIZE", "limit the main stack to SIZE bytes, as in 64M", |run, size| set(&mut run.launch.stack_size, Some(bytes(size)?))).qemu("QEMU_STACK_SIZE"),
     flag("-seed", "NUMBER", "make AT_RANDOM and the seed register repeatable", |run, seed| set(&mut run.launch.seed, Some(number(seed)?))).qemu("QEMU_RAND_SEED").inherited(),
     flag("-cpu", "MODEL", "choose the processor; `-cpu help` lists the choices", set_cpu).qemu("QEMU_CPU").inherited(),
+    flag("-g", "PORT|SOCKET", "wait for gdb on a loopback port or a Unix socket", set_debugger).qemu("QEMU_GDB"),
     flag("-strace", "", "trace system calls", |run, _| add_traces(run, Traces::STRACE)).qemu("QEMU_STRACE").inherited(),
     flag("-d", "ITEMS", "trace in_asm, op, exec and more; `-d help` lists them", set_traces).qemu("QEMU_LOG").inherited(),
     flag("-D", "FILE", "write traces and statistics to FILE, not stderr", set_log).qemu("QEMU_LOG_FILENAME"),

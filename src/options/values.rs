@@ -4,7 +4,7 @@ use super::help::table;
 use super::{Parsed, Run, set, unknown};
 use rvrun_frontend::Isa;
 use rvrun_opt::PASSES;
-use rvrun_runtime::debug::{Destination, Traces};
+use rvrun_runtime::debug::{Destination, Endpoint, Traces};
 use rvrun_runtime::engine::Strategy;
 use std::ffi::{OsStr, OsString};
 use std::ops::RangeInclusive;
@@ -33,8 +33,12 @@ const TRACES: &[(&str, Traces, &str)] = &[
     ("guest_errors", Traces::GUEST_ERRORS, "every fault, even one that the guest handles"),
 ];
 
+fn quoted(text: impl AsRef<OsStr>) -> String {
+    format!("`{}`", text.as_ref().to_string_lossy().escape_debug())
+}
+
 pub fn number(text: &OsStr) -> Parsed<u64> {
-    Ok(text.to_str().and_then(decimal_or_hex).ok_or_else(|| format!("{text:?} is not a number"))?)
+    Ok(text.to_str().and_then(decimal_or_hex).ok_or_else(|| format!("{} is not a number", quoted(text)))?)
 }
 
 fn decimal_or_hex(text: &str) -> Option<u64> {
@@ -46,7 +50,7 @@ pub fn bytes(size: &OsStr) -> Parsed<u64> {
     let mut units = [('k', 1 << 10), ('m', 1 << 20), ('g', 1 << 30)].into_iter();
     let (digits, unit) = units.find_map(|(mark, unit)| Some((text.strip_suffix(mark)?, unit))).unwrap_or((&text, 1));
     let bytes = decimal_or_hex(digits).and_then(|count| count.checked_mul(unit)).filter(|&bytes| bytes != 0);
-    Ok(bytes.ok_or_else(|| format!("{size:?} is not a size such as 65536, 512K, 64M or 1G"))?)
+    Ok(bytes.ok_or_else(|| format!("{} is not a size such as 65536, 512K, 64M or 1G", quoted(size)))?)
 }
 
 pub fn set_release(run: &mut Run, release: &OsStr) -> Parsed {
@@ -56,11 +60,24 @@ pub fn set_release(run: &mut Run, release: &OsStr) -> Parsed {
     set(&mut run.launch.release, Some(release.into()))
 }
 
+pub fn set_debugger(run: &mut Run, place: &OsStr) -> Parsed {
+    let text = place.to_string_lossy();
+    let endpoint = match text.parse() {
+        Ok(port) => Endpoint::Port(port),
+        // None of these is meant as the name of a file.
+        _ if text.bytes().all(|byte| byte.is_ascii_digit()) || text.contains([':', ',']) => {
+            return Err(format!("-g takes a port up to 65535 or the path of a socket, not {}", quoted(place)).into());
+        }
+        _ => Endpoint::Socket(place.into()),
+    };
+    set(&mut run.config.diagnostics.debugger, Some(endpoint))
+}
+
 pub fn set_stats(run: &mut Run, kind: &OsStr) -> Parsed {
     match kind.as_bytes() {
         b"" => set(&mut run.config.diagnostics.stats, true),
         b"counts" => set(&mut run.config.diagnostics.counts, true),
-        _ => Err(format!("--stats takes `counts` or nothing, not {kind:?}").into()),
+        _ => Err(format!("--stats takes `counts` or nothing, not {}", quoted(kind)).into()),
     }
 }
 
@@ -75,7 +92,7 @@ pub fn set_variables(run: &mut Run, list: &OsStr) -> Parsed {
         match variables.last_mut() {
             _ if (1..piece.len()).contains(&name_of(piece).len()) => variables.push(OsStr::from_bytes(piece).into()),
             Some(last) => last.extend([OsStr::new(","), OsStr::from_bytes(piece)]),
-            None => return Err(format!("-E needs NAME=VALUE, not {list:?}").into()),
+            None => return Err(format!("-E needs NAME=VALUE, not {}", quoted(list)).into()),
         }
     }
     for variable in variables {
@@ -149,13 +166,13 @@ pub fn add_traces(run: &mut Run, traces: Traces) -> Parsed {
 
 pub fn set_log(run: &mut Run, path: &OsStr) -> Parsed {
     // The guest may change its directory.
-    let absolute = std::path::absolute(path).map_err(|error| format!("cannot write {path:?}: {error}"))?;
+    let absolute = std::path::absolute(path).map_err(|error| format!("cannot write {}: {error}", quoted(path)))?;
     set(&mut run.config.diagnostics.destination, Destination::File(absolute))
 }
 
 pub fn set_filter(run: &mut Run, list: &OsStr) -> Parsed {
     for text in list.to_string_lossy().split(',') {
-        let expected = || format!("{text:?} is no range; -dfilter takes START..END, START+SIZE or END-SIZE");
+        let expected = || format!("{} is no range; -dfilter takes START..END, START+SIZE or END-SIZE", quoted(text));
         run.config.diagnostics.filter.push(range(text).filter(|range| !range.is_empty()).ok_or_else(expected)?);
     }
     Ok(())

@@ -10,6 +10,7 @@ mod rows;
 mod config;
 mod crypto;
 mod file;
+mod footprint;
 mod helper;
 mod inline;
 mod lift;
@@ -18,6 +19,7 @@ mod shape;
 mod state;
 
 pub(crate) use file::{Sticky, VectorFile};
+pub use footprint::footprint;
 pub(crate) use inline::Facts;
 pub(crate) use profile::MAX_GUESSES;
 pub use profile::Observed;

@@ -10,6 +10,7 @@ mod symbols;
 mod trace;
 mod unwind;
 
+pub(crate) use blocks::OneInstruction;
 pub use log::Destination;
 pub use stats::Phase;
 pub use trace::Traces;
@@ -22,10 +23,11 @@ use log::Log;
 use perf::PerfFile;
 use rvrun_opt::{Effect, PASSES};
 use stats::{Stats, Timer};
-use std::io;
 use std::ops::{Range, RangeInclusive};
 use std::os::fd::BorrowedFd;
+use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard};
+use std::{fmt, io};
 use symbols::Symbols;
 
 /// What to show.
@@ -43,6 +45,24 @@ pub struct Diagnostics {
     /// Record translated code for `perf inject`, in jit-PID.dump.
     pub jit_dump: bool,
     pub destination: Destination,
+    /// Where to wait for gdb.
+    pub debugger: Option<Endpoint>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Endpoint {
+    /// On the loopback interface. The kernel chooses one for 0.
+    Port(u16),
+    Socket(PathBuf),
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Endpoint::Port(port) => write!(out, "127.0.0.1:{port}"),
+            Endpoint::Socket(path) => path.display().fmt(out),
+        }
+    }
 }
 
 impl Diagnostics {

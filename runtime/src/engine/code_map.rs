@@ -6,7 +6,7 @@
 use super::page_copy::{PAGE_BYTES, PageCopy};
 use super::translations::UnitId;
 use rangemap::RangeMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use rvrun_frontend::lift::Code;
 use rvrun_frontend::memory;
 use smallvec::SmallVec;
@@ -23,6 +23,8 @@ pub struct CodeMap {
     copies: FxHashMap<u64, Box<PageCopy>>,
     /// Counts the changes to all pages.
     clock: u64,
+    /// An illegal instruction is read at these addresses.
+    breakpoints: FxHashSet<u64>,
 }
 
 struct Page {
@@ -63,6 +65,11 @@ impl CodeMap {
             return Vec::new();
         }
         self.executable.remove(range.clone());
+        self.forget(range)
+    }
+
+    /// Forgets what has been translated from the pages of `range`, and returns those units.
+    pub fn forget(&mut self, range: Range<u64>) -> Vec<UnitId> {
         let range = range.start & !(PAGE_BYTES - 1)..range.end;
         let addresses: Vec<u64> = if (range.end - range.start) / PAGE_BYTES < self.pages.len() as u64 {
             range.step_by(PAGE_BYTES as usize).collect()
@@ -100,6 +107,10 @@ impl CodeMap {
     pub fn forget_pages(&mut self) {
         self.pages.clear();
         self.copies.clear();
+    }
+
+    pub fn set_breakpoint(&mut self, pc: u64, is_set: bool) {
+        _ = if is_set { self.breakpoints.insert(pc) } else { self.breakpoints.remove(&pc) };
     }
 
     pub fn is_executable(&self, address: u64) -> bool {
@@ -148,6 +159,9 @@ impl Code for Reader<'_> {
         })?;
         let used = &mut pages[index];
         used.bytes = used.bytes.start.min(offset)..used.bytes.end.max(offset + 2);
+        if !map.breakpoints.is_empty() && map.breakpoints.contains(&address) {
+            return Some(0);
+        }
         if !used.is_mutable {
             return memory::load(address).ok();
         }

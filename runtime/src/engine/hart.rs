@@ -1,5 +1,6 @@
 //! One guest thread: the loop that enters translated code, and the calls that come back from it.
 
+use super::debugging::Guard;
 use super::harts::{Interrupter, Presence};
 use super::interpreter::Interpreter;
 use super::resolve::Refusal;
@@ -85,19 +86,45 @@ impl Hart {
             self.enter_epoch();
             let outcome = self.run_once(system_call);
             self.presence.leave();
-            let address = self.cpu().header.fault_address;
-            match outcome {
-                Outcome::Stop(stop) => return stop,
-                Outcome::Trap(Trap::Yield) => {}
-                Outcome::Trap(Trap::Illegal) => return Stop::IllegalInstruction,
-                Outcome::Trap(Trap::Breakpoint) => return Stop::Breakpoint,
-                Outcome::Trap(Trap::Misaligned) => return Stop::Misaligned { address },
-                Outcome::Trap(Trap::Fault) | Outcome::Refused(Refusal::Unreadable) => return faults::last(self.cpu()),
-                Outcome::Trap(Trap::SyncCode) => self.engine.flush_icache(),
-                Outcome::Refused(Refusal::NotExecutable(address)) => return Stop::NotExecutable { address },
-                Outcome::Refused(Refusal::ArenaFull) => self.engine.make_room(),
+            if let Some(stop) = self.conclude(outcome) {
+                return stop;
             }
         }
+    }
+
+    /// Runs one instruction, whether or not there is a breakpoint on it. If nothing else stops the
+    /// guest, the stop is `Interrupted`. An access that `guard` forbids ends as a memory fault.
+    pub fn step(&mut self, system_call: &mut dyn FnMut(&mut Cpu) -> Flow, guard: Guard) -> Stop {
+        let cpu = self.thread.env();
+        let outcome = match self.engine.step(cpu, guard) {
+            Ok(Exit::Syscall) => {
+                cpu.drop_reservation();
+                Outcome::Stop(if system_call(cpu) == Flow::Stop { Stop::Requested } else { Stop::Interrupted })
+            }
+            Ok(Exit::Jump) => Outcome::Trap(Trap::Yield),
+            Ok(Exit::Trap(trap)) => Outcome::Trap(trap),
+            Err(refusal) => Outcome::Refused(refusal),
+        };
+        self.conclude(outcome).unwrap_or(Stop::Interrupted)
+    }
+
+    /// Deals with an outcome, unless it is one that stops the guest.
+    fn conclude(&mut self, outcome: Outcome) -> Option<Stop> {
+        let address = self.cpu().header.fault_address;
+        match outcome {
+            Outcome::Stop(stop) => return Some(stop),
+            Outcome::Trap(Trap::Yield) => {}
+            Outcome::Trap(Trap::Illegal) => return Some(Stop::IllegalInstruction),
+            Outcome::Trap(Trap::Breakpoint) => return Some(Stop::Breakpoint),
+            Outcome::Trap(Trap::Misaligned) => return Some(Stop::Misaligned { address }),
+            Outcome::Trap(Trap::Fault) | Outcome::Refused(Refusal::Unreadable) => {
+                return Some(faults::last(self.cpu()));
+            }
+            Outcome::Trap(Trap::SyncCode) => self.engine.flush_icache(),
+            Outcome::Refused(Refusal::NotExecutable(address)) => return Some(Stop::NotExecutable { address }),
+            Outcome::Refused(Refusal::ArenaFull) => self.engine.make_room(),
+        }
+        None
     }
 
     /// Announces the thread, with caches that suit the current epoch and mode.

@@ -45,7 +45,7 @@ fn lift_block(engine: &Engine, key: Key) -> Result<Function, Refusal> {
     Ok(block)
 }
 
-struct GuestMemory;
+pub struct GuestMemory;
 
 /// Evaluates `$body` with `$word` as the unsigned integer of `$size` bytes.
 macro_rules! by_size {

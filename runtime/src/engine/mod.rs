@@ -7,6 +7,7 @@
 //! One lock guards all translations. Translated code takes it only to reach new code.
 
 mod code_map;
+mod debugging;
 mod faults;
 mod hart;
 mod harts;
@@ -21,6 +22,7 @@ pub use faults::recover_fault;
 pub use hart::{Flow, Hart, Stop};
 pub use harts::Interrupter;
 pub use worker::Paused;
+pub(crate) use worker::without_signals;
 
 use crate::debug::{Diagnostics, Observer};
 use crate::lock;

@@ -195,7 +195,7 @@ fn join(thread: JoinHandle<libc::pid_t>) {
 }
 
 /// Runs `spawn` so that the new thread takes none of the guest's signals. It reads guest code, which may fault.
-fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
+pub fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
     // The C library's own functions would leave out the signals that it reserves, which are the guest's here.
     let exchange = |mask: u64| {
         let mut old = 0u64;

@@ -19,6 +19,8 @@ pub enum Error {
     Host { action: &'static str, cause: Errno },
     #[error("{} is for rvrun's own use, and its value is malformed", super::HANDOVER_OPTION)]
     Handover,
+    #[error("cannot wait for gdb at {endpoint}: {cause}")]
+    Debugger { endpoint: crate::debug::Endpoint, cause: std::io::Error },
     #[error(transparent)]
     Engine(#[from] crate::engine::Error),
 }
@@ -39,7 +41,7 @@ impl Error {
             }
             Self::MissingLoader(_) => Errno::ENOENT,
             Self::Loader { .. } => Errno::ELIBBAD,
-            Self::Program { .. } | Self::Handover | Self::Engine(_) => Errno::ENOEXEC,
+            Self::Program { .. } | Self::Handover | Self::Debugger { .. } | Self::Engine(_) => Errno::ENOEXEC,
         }
     }
 }

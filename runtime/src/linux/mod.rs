@@ -8,12 +8,13 @@
 //! - `calls` has the table of system calls; `paths` applies `-L` to their arguments.
 //! - `task` runs one thread; `clone` makes more; `signals` interrupts them.
 //! - `machine` and `procfs` are what the guest sees of its processor and of itself.
-//! - `report` is what the user sees of the guest's calls and faults.
+//! - `report` is what the user sees of the guest's calls and faults; `gdb` serves a debugger.
 
 mod calls;
 mod clone;
 mod error;
 mod exec;
+mod gdb;
 mod guest;
 mod host;
 pub mod invocation;

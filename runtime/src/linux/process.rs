@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxHashSet;
 
 use super::clone::StackPool;
+use super::gdb::{self, Debugger};
 use super::host::{self, Sysno};
 use super::limits::Limits;
 use super::lock;
@@ -28,6 +29,7 @@ pub struct Program {
     pub root: Root,
     pub release: Option<OsString>,
     pub always_reports_faults: bool,
+    pub debugger: Option<Debugger>,
     pub own_options: Vec<OsString>,
     /// Whether the kernel started rvrun as a binfmt_misc interpreter.
     pub is_interpreter: bool,
@@ -85,6 +87,7 @@ impl Process {
 
     pub fn exit(&self, status: u64) -> ! {
         self.finish();
+        gdb::process_exits(&self.program, status);
         loop {
             // SAFETY: nothing runs afterwards.
             let _ = unsafe { host::call(Sysno::exit_group, [status]) };

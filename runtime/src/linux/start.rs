@@ -19,7 +19,7 @@ use super::process::{Process, Program};
 use super::procfs::{self, Identity};
 use super::signals::{Actions, Signals};
 use super::task::{SP, Task};
-use super::{Error, Launch, host, invocation, lock, machine, report};
+use super::{Error, Launch, gdb, host, invocation, lock, machine, report};
 use crate::engine::{Config, Engine, Hart};
 
 /// Turns this process into the guest. Returns only if the program cannot start.
@@ -82,6 +82,7 @@ fn start(mut launch: Launch, config: Config) -> Result<Infallible, Error> {
     let elf = origin.open(&launch.program).map_err(in_program)?;
     let (root, interpreter) = loader::find_interpreter(&elf, &Root::new(launch.root.as_deref()))?;
 
+    let endpoint = config.diagnostics.debugger.clone();
     let engine = Engine::new(config)?;
     let (mut actions, signals) = (Actions::inherit(), Signals::inherit());
     actions.catch_faults();
@@ -111,6 +112,7 @@ fn start(mut launch: Launch, config: Config) -> Result<Infallible, Error> {
         root,
         release: launch.release,
         always_reports_faults: launch.always_reports_faults,
+        debugger: endpoint.is_some().then(gdb::Debugger::new),
         own_options: launch.own_options,
         is_interpreter: origin.is_interpreter,
         engine,
@@ -118,5 +120,6 @@ fn start(mut launch: Launch, config: Config) -> Result<Infallible, Error> {
     report::mappings(&program, "at the start");
     let process = Process::new(Arc::new(program), origin.limits, Arc::new(Mutex::new(actions)), false);
     lock(&process.threads).insert(host::process_id());
+    endpoint.iter().try_for_each(|endpoint| gdb::start(&process, endpoint))?;
     Task::new(process, signals, machine::VECTOR_ON).run_to_exit(&mut hart)
 }

@@ -8,7 +8,7 @@ use super::exec::{self, Plan};
 use super::host::{self, Sysno};
 use super::process::Process;
 use super::signals::{self, Info, Signals};
-use super::{calls, lock, report};
+use super::{calls, gdb, lock, report};
 use crate::engine::{Flow, Hart, Stop};
 
 // The registers that Linux's conventions name.
@@ -47,7 +47,10 @@ impl Task {
     pub fn run(&mut self, hart: &mut Hart) -> u64 {
         self.signals.attach(hart.interrupter());
         loop {
-            let stop = hart.run(&mut |cpu| self.system_call(cpu));
+            let stop = match self.process.program.debugger {
+                None => hart.run(&mut |cpu| self.system_call(cpu)),
+                Some(_) => gdb::run(self, hart),
+            };
             let cpu = hart.cpu();
             let fault = match self.errand.take() {
                 None | Some(Errand::Resume) => self.fault(stop, cpu.header.pc),
@@ -73,7 +76,7 @@ impl Task {
         }
     }
 
-    fn system_call(&mut self, cpu: &mut Cpu) -> Flow {
+    pub fn system_call(&mut self, cpu: &mut Cpu) -> Flow {
         // A signal that came before the call is delivered before it.
         let outcome = if self.signals.has_arrival() {
             Err(signals::RESTART)
@@ -112,6 +115,7 @@ impl Task {
 
     fn leave(&mut self, status: u64) -> u64 {
         self.signals.detach();
+        gdb::thread_exits(&self.process.program);
         let mut threads = lock(&self.process.threads);
         threads.remove(&host::thread_id());
         if threads.is_empty() {

@@ -3,6 +3,7 @@
 mod checkasm;
 mod chroot;
 mod cpython;
+mod gdb;
 mod go;
 mod jits;
 mod linux;
@@ -33,6 +34,7 @@ pub struct Suite {
 
 pub const SUITES: &[Suite] = &[
     Suite { name: "linux", about: "the project's own guests in tests/linux", quick: true, run: linux::run },
+    Suite { name: "gdb", about: "sessions of gdb-multiarch with -g", quick: true, run: gdb::run },
     Suite { name: "qemu-tcg", about: "the guest tests in QEMU's source", quick: false, run: qemu_tcg::run },
     Suite { name: "chroot", about: "make and gcc in a chroot, through binfmt_misc", quick: false, run: chroot::run },
     Suite { name: "go", about: "tests of Go's standard library", quick: false, run: go::run },

@@ -115,7 +115,7 @@ impl Encoding {
     }
 }
 
-fn is_access(insn: &Insn) -> bool {
+pub fn is_access(insn: &Insn) -> bool {
     insn.bits & 0x5f == 0x07 && insn.row.features.contains(Features::V)
 }
 

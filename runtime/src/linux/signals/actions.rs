@@ -85,7 +85,18 @@ impl Actions {
     /// For a child in its parent's memory, which must not die while it holds one of rvrun's locks:
     /// catches the signals that terminals and supervisors send to whole process groups.
     pub fn defer_deaths(&mut self) {
-        for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM] {
+        self.defer([libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM]);
+    }
+
+    /// Catches all the standard signals that end a process, so that a debugger sees them first.
+    pub fn catch_fatal_signals(&mut self) {
+        use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
+        let others = [SIGKILL, SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH];
+        self.defer((1..32).filter(|signal| !others.contains(signal)));
+    }
+
+    fn defer(&mut self, signals: impl IntoIterator<Item = i32>) {
+        for signal in signals {
             self.deferred |= bit(signal);
             let action = self.get(signal);
             if action.handler == DEFAULT {

@@ -7,16 +7,18 @@ use super::actions::{self, Action, DEFAULT, IGNORE};
 use super::frame::{self, Frame};
 use super::{FAULTS, Info, Set, bit, send_to_self};
 use crate::linux::task::{A0, RA, SP, Task};
-use crate::linux::{Result, lock, report};
+use crate::linux::{Result, gdb, lock, report};
 
 /// Delivers a fault, if there is one, and all the signals that have arrived.
 pub fn deliver(task: &mut Task, cpu: &mut Cpu, fault: Option<Info>) {
-    if let Some(info) = fault {
+    if let Some(info) = fault.filter(|info| gdb::allows_signal(&task.process.program, cpu, info.signal)) {
         force(task, cpu, info);
     }
     while let Some(info) = task.signals.inbox.take() {
         report::signal(task, info.signal);
-        deliver_sent(task, cpu, info);
+        if gdb::allows_signal(&task.process.program, cpu, info.signal) {
+            deliver_sent(task, cpu, info);
+        }
         // The host's handler blocked everything. Unblocking may bring the next signal at once.
         let _ = task.signals.set_host_mask(task.signals.mask & !FAULTS);
     }
@@ -103,5 +105,6 @@ fn die_of_fault(task: &Task, cpu: &Cpu, info: &Info) -> ! {
 
 fn die(task: &Task, signal: i32) -> ! {
     task.process.finish();
+    gdb::process_dies(&task.process.program, signal);
     actions::die(signal)
 }
