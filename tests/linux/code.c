@@ -117,3 +117,24 @@ TEST(code_keeps_running_while_another_thread_remaps_it) {
     mmap(code, PAGE, RX, MAP_PRIVATE | MAP_FIXED, file_with_function(2), 0);
     pthread_join(caller, 0);
 }
+
+TEST(private_code_follows_its_file) {
+    char bytes[8] = {0};
+    int file = file_with_function(1);
+    char *code = mmap(0, PAGE, RX, MAP_PRIVATE, file, 0);
+    stays_when_hot(code, 1);
+    write_function(bytes, 2);
+    EQUAL(pwrite(file, bytes, 8, 0), 8);
+    flush(code);
+    EQUAL(call(code), 2);
+}
+
+TEST(a_write_through_proc_changes_read_only_code_without_a_flush) {
+    char bytes[8] = {0}, path[32];
+    sprintf(path, "/proc/self/fd/%d", file_with_function(1));
+    char *code = mmap(0, PAGE, RX, MAP_PRIVATE, open(path, O_RDONLY), 0);
+    stays_when_hot(code, 1);
+    write_function(bytes, 2);
+    EQUAL(pwrite(open("/proc/self/mem", O_RDWR), bytes, 8, (long)code), 8);
+    EQUAL(call(code), 2);
+}

@@ -36,6 +36,20 @@ TEST(exe_is_the_program_by_every_route) {
     SAME_TEXT(link_text(AT_FDCWD, "exe"), own_path);
 }
 
+ROLE(succeed) {}
+
+TEST(links_of_other_names_lead_to_the_same) {
+    struct stat own, found;
+    struct statx extended;
+    unlink("first"), unlink("second"), unlink("mappings");
+    CHECK(!symlink("second", "first") && !symlink("/proc/self/exe", "second") && !symlink("/proc/self/maps", "mappings"));
+    CHECK(!stat(own_path, &own) && !stat("first", &found) && found.st_ino == own.st_ino);
+    CHECK(!statx(AT_FDCWD, "first", 0, STATX_INO, &extended) && extended.stx_ino == own.st_ino);
+    CHECK(!fstat(open("first", O_RDONLY), &found) && found.st_ino == own.st_ino);
+    EQUAL(IN_CHILD(execl("first", "first", "role", "succeed", NULL), _exit(1)), 0);
+    CHECK(!strstr(contents(AT_FDCWD, "mappings"), "/rvrun\n"));
+}
+
 TEST(cmdline_is_the_programs_memory) {
     SAME_TEXT(contents(AT_FDCWD, path_of("/proc/%d/cmdline", getppid())), arguments[0]);
     arguments[0][0] = '!';

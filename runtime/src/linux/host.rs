@@ -106,3 +106,15 @@ pub fn closes_on_exec(fd: RawFd) -> bool {
     // SAFETY: the call touches no memory.
     unsafe { call(Sysno::fcntl, [fd as u64, libc::F_GETFD as u64]) == Ok(libc::FD_CLOEXEC as u64) }
 }
+
+pub fn is_open_for_writing(fd: RawFd) -> bool {
+    // SAFETY: the call touches no memory.
+    let flags = unsafe { call(Sysno::fcntl, [fd as u64, libc::F_GETFL as u64]) };
+    flags.is_ok_and(|flags| flags as i32 & libc::O_ACCMODE != libc::O_RDONLY)
+}
+
+/// Closes a descriptor that no `File` owns.
+pub fn close(fd: RawFd) {
+    // SAFETY: the call touches no memory.
+    let _ = unsafe { call(Sysno::close, [fd as u64]) };
+}

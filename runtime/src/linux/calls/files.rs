@@ -1,5 +1,7 @@
 //! The calls on files whose results differ from the host's.
 
+use std::mem::offset_of;
+
 use object::pod::Pod;
 use syscalls::Errno;
 
@@ -45,6 +47,9 @@ fn status_into(call: &mut Call, argument: usize) -> Result {
     // SAFETY: `stat` is plain data.
     let mut file: libc::stat = unsafe { std::mem::zeroed() };
     call.forward_with(argument, host::output(&mut file))?;
+    if let Some(program) = program_instead(call, call.path, file.st_size as u64, file.st_ino) {
+        call.forward_with(1, host::input(&*program))?;
+    }
     let status = Status {
         device: file.st_dev,
         inode: file.st_ino,
@@ -70,9 +75,21 @@ fn status_into(call: &mut Call, argument: usize) -> Result {
 }
 
 pub fn statx(call: &mut Call) -> Result {
+    let field = |offset: usize| call.args[4].wrapping_add(offset as u64);
+    let [size, inode, links] =
+        [offset_of!(libc::statx, stx_size), offset_of!(libc::statx, stx_ino), offset_of!(libc::statx, stx_nlink)]
+            .map(field);
     call.forward()?;
-    let field = call.args[4] + std::mem::offset_of!(libc::statx, stx_nlink) as u64;
-    task_links(call).map_or(Ok(()), |links| guest::put(field, &links)).map(|()| 0)
+    if let Some(program) = program_instead(call, call.path, guest::get(size)?, guest::get(inode)?) {
+        call.forward_with(1, host::input(&*program))?;
+    }
+    task_links(call).map_or(Ok(()), |count| guest::put(links, &count)).map(|()| 0)
+}
+
+/// The guest's program, if a path has led to rvrun's file by way of a link named `exe`.
+fn program_instead(call: &Call, path: Option<&HostPath>, size: u64, inode: u64) -> Option<HostPath> {
+    let path = path.filter(|_| procfs::may_be_rvrun(size, inode))?;
+    procfs::follow_links_to_exe(&call.task.process.program, call.args[0] as i32, path)
 }
 
 fn task_links(call: &Call) -> Option<u32> {
@@ -96,14 +113,22 @@ pub fn openat2(call: &mut Call) -> Result {
     open(call, Some(&path), flags)
 }
 
-fn open(call: &Call, path: Option<&HostPath>, flags: u64) -> Result {
-    let fd = call.forward()?;
-    if let Some(path) = path
-        && flags as i32 & (libc::O_ACCMODE | libc::O_PATH) == libc::O_RDONLY
+fn open(call: &mut Call, path: Option<&HostPath>, flags: u64) -> Result {
+    let (fd, flags) = (call.forward()? as i32, flags as i32);
+    if flags & libc::O_DIRECTORY == 0
+        && let Ok(file) = host::status(fd, c"", libc::AT_EMPTY_PATH)
     {
-        procfs::mend_opened(&call.task.process, fd as i32, path);
+        if let Some(program) = program_instead(call, path, file.st_size as u64, file.st_ino) {
+            host::close(fd);
+            return call.forward_with(1, host::input(&*program));
+        }
+        procfs::mend_opened(&call.task.process, fd, flags, &file);
     }
-    Ok(fd)
+    Ok(fd as u64)
+}
+
+pub fn write(call: &mut Call) -> Result {
+    call.forward().inspect(|_| procfs::after_write(&call.task.process, call.args[0] as i32))
 }
 
 pub fn lseek(call: &mut Call) -> Result {

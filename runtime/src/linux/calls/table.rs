@@ -107,13 +107,13 @@ calls! {
     getdents64(Fd, Pointer, Int) => files::getdents64;
     lseek(Fd, Long, Int) => files::lseek;
     read(Fd, Pointer, Long);
-    write(Fd, Pointer, Long);
+    write(Fd, Pointer, Long) => files::write;
     readv(Fd, Pointer, Int);
-    writev(Fd, Pointer, Int);
+    writev(Fd, Pointer, Int) => files::write;
     pread64(Fd, Pointer, Long, Long) => files::pread64;
-    pwrite64(Fd, Pointer, Long, Long);
+    pwrite64(Fd, Pointer, Long, Long) => files::write;
     preadv(Fd, Pointer, Int, Long);
-    pwritev(Fd, Pointer, Int, Long);
+    pwritev(Fd, Pointer, Int, Long) => files::write;
     sendfile(Fd, Fd, Pointer, Long);
     pselect6(Int, Pointer, Pointer, Pointer, Pointer, Pointer) => signals::masked_indirectly;
     ppoll(Pointer, Int, Pointer, Pointer, Long) => signals::masked::<3>;
@@ -313,7 +313,7 @@ calls! {
     mlock2(Pointer, Long, Hex) => memory::on_guest_pages;
     copy_file_range(Fd, Pointer, Fd, Pointer, Long, Hex);
     preadv2(Fd, Pointer, Int, Long, Long, Hex);
-    pwritev2(Fd, Pointer, Int, Long, Long, Hex);
+    pwritev2(Fd, Pointer, Int, Long, Long, Hex) => files::write;
     statx(Dir, Path, AtFlags, Hex, Pointer) => files::statx;
     io_pgetevents(Pointer, Long, Long, Pointer, Pointer, Pointer) => signals::masked_indirectly;
     pidfd_send_signal(Fd, Signal, Pointer, Hex);

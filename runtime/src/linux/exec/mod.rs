@@ -165,8 +165,7 @@ pub fn perform(task: &mut Task) -> Errno {
         };
         if let Some((command, descriptor)) = &plan.through_rvrun {
             let error = host::set_close_on_exec(*descriptor, false).err().unwrap_or_else(|| execute(command));
-            // SAFETY: the plan owned the descriptor, and is about to be dropped.
-            let _ = unsafe { host::call(Sysno::close, [*descriptor as u64]) };
+            host::close(*descriptor);
             // In a chroot, rvrun may be out of reach. binfmt_misc may still find it.
             if ![Errno::ENOENT, Errno::EACCES].contains(&error) {
                 return error;

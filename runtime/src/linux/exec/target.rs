@@ -13,6 +13,7 @@ use crate::linux::host::{self, Sysno};
 use crate::linux::loader::{self, Candidate};
 use crate::linux::paths::HostPath;
 use crate::linux::process::Program;
+use crate::linux::procfs;
 
 /// How many scripts Linux follows to their interpreters.
 const SCRIPT_DEPTH: usize = 5;
@@ -43,7 +44,7 @@ impl Target {
             b"" => c_string(format!("/dev/fd/{directory}").as_bytes()),
             relative => c_string(&[format!("/dev/fd/{directory}/").as_bytes(), relative].concat()),
         };
-        let path = program.resolve(directory, path, flags & libc::AT_SYMLINK_NOFOLLOW == 0);
+        let path = resolve(program, directory, path, flags & libc::AT_SYMLINK_NOFOLLOW == 0);
         let mut target = Self { directory, path, flags, arguments, name, program: None };
 
         let mut script_name = target.name.clone();
@@ -60,7 +61,7 @@ impl Target {
             let interpreter = c_string(line.interpreter);
             let words = [Some(interpreter.clone()), line.argument.map(c_string), Some(script_name)];
             target.arguments.splice(..1, words.into_iter().flatten());
-            target.path = program.resolve(libc::AT_FDCWD, HostPath::new(line.interpreter), true);
+            target.path = resolve(program, libc::AT_FDCWD, HostPath::new(line.interpreter), true);
             (target.directory, target.flags, script_name) = (libc::AT_FDCWD, 0, interpreter);
         }
         Err(Errno::ELOOP)
@@ -105,4 +106,9 @@ impl Target {
         }
         Ok(self)
     }
+}
+
+fn resolve(program: &Program, directory: RawFd, path: HostPath, follows: bool) -> HostPath {
+    let path = program.resolve(directory, path, follows);
+    follows.then(|| procfs::follow_links_to_exe(program, directory, &path)).flatten().unwrap_or(path)
 }

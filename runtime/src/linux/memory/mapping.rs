@@ -69,7 +69,10 @@ impl AddressSpace {
         }
         let range = self.pages(address, length).ok_or(Errno::ENOMEM)?;
         let kind = if flags & libc::MAP_TYPE == MAP_PRIVATE { Kind::Private } else { Kind::Shared };
-        let region = Region::new(protection & ACCESS, kind);
+        let mut region = Region::new(protection & ACCESS, kind);
+        let is_file_code = protection & PROT_EXEC != 0 && flags & MAP_ANONYMOUS == 0;
+        // A private mapping shows what is written to its file, until the page itself is written.
+        region.mutable |= self.distrusts_code || is_file_code && host::is_open_for_writing(fd);
         self.admit(limits, length, region, &range)?;
 
         let arguments =
@@ -78,7 +81,7 @@ impl AddressSpace {
             // SAFETY: the range is below the limit, where nothing of rvrun's is.
             unsafe { host::call(Sysno::mmap, arguments) }.map(|_| space.record(range.clone(), region))
         })?;
-        if protection & PROT_EXEC != 0 && flags & MAP_ANONYMOUS == 0 {
+        if is_file_code {
             // SAFETY: the kernel has just accepted the descriptor.
             self.engine.note_mapped_file(range.clone(), unsafe { BorrowedFd::borrow_raw(fd) }, offset);
         }
@@ -148,6 +151,17 @@ impl AddressSpace {
     pub fn refresh_code(&mut self, range: &Range<u64>) {
         if self.within(range).any(|(_, region)| region.code() == Some(true)) {
             self.changing(range, |_| ());
+        }
+    }
+
+    /// From now on, any page may change whatever its protection.
+    pub fn distrust_code(&mut self) {
+        if !std::mem::replace(&mut self.distrusts_code, true) {
+            self.changing(&(0..self.layout.limit), |space| {
+                let mutable =
+                    |(range, region): (&Range<u64>, &Region)| (range.clone(), Region { mutable: true, ..*region });
+                space.regions = space.regions.iter().map(mutable).collect();
+            });
         }
     }
 

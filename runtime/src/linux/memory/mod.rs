@@ -69,12 +69,13 @@ pub struct AddressSpace {
     heap: Range<u64>,
     /// The flags for `mlock2`, while `mlockall(MCL_FUTURE)` is in force.
     lock_future: Option<u64>,
+    distrusts_code: bool,
 }
 
 impl AddressSpace {
     pub fn new(engine: Arc<Engine>, layout: Layout) -> Self {
         let free = std::iter::once(0..layout.limit).collect();
-        Self { engine, layout, regions: RangeMap::new(), free, heap: 0..0, lock_future: None }
+        Self { engine, layout, regions: RangeMap::new(), free, heap: 0..0, lock_future: None, distrusts_code: false }
     }
 
     /// The protection of the page at an address, if it is mapped.

@@ -1,10 +1,12 @@
 //! What /proc shows of the guest.
 //!
 //! Most of it is right because the host's kernel is told where the guest's arguments, stack and
-//! auxiliary vector are (`identity`), which other processes then see too. The rest is mended when
-//! a path's last name is one of a few and turns out to lie in procfs, whatever route led there.
+//! auxiliary vector are (`identity`), which other processes then see too. The rest is mended by
+//! what a call has reached, not by how the path was spelled, so every route gives the same.
 
+mod descriptors;
 mod directory;
+mod exe;
 mod files;
 mod identity;
 mod maps;
@@ -12,46 +14,19 @@ mod snapshot;
 
 use std::os::fd::RawFd;
 
+pub use self::descriptors::{after_write, mend_opened};
 use self::directory::ProcessDirectory;
+pub use self::exe::{follow_exe, follow_links_to_exe, may_be_rvrun, read_exe};
 pub use self::identity::{Identity, set_name};
 pub use self::maps::file_at;
-pub use self::snapshot::{mend_opened, refresh};
+pub use self::snapshot::refresh;
 use super::paths::HostPath;
 use super::process::{Process, Program};
 use super::{Result, guest, host, lock};
-use crate::debug::FileMapping;
 
 /// The guest's lines of this process's maps. There are none without /proc.
 pub fn own_mappings(program: &Program) -> Vec<u8> {
     maps::of_guest(&std::fs::read("/proc/thread-self/maps").unwrap_or_default(), program.layout.limit, &[])
-}
-
-/// What a link named `exe` should read as, if it belongs to a process that rvrun runs.
-pub fn read_exe(program: &Program, directory: RawFd, path: &HostPath) -> Option<Vec<u8>> {
-    find_exe(program, directory, path).map(|(_, mapping)| mapping.path)
-}
-
-/// Where such a link should lead.
-pub fn follow_exe(program: &Program, directory: RawFd, path: &HostPath) -> Option<HostPath> {
-    let (process, mapping) = find_exe(program, directory, path)?;
-    let by_name = HostPath::new(&mapping.path);
-    if host::status(libc::AT_FDCWD, &by_name, 0).is_err()
-        && let Some(id) = process.id()
-    {
-        // A file that has lost its name can be reached only through a mapping, and with privilege.
-        return Some(HostPath::new(
-            format!("/proc/{id}/map_files/{:x}-{:x}", mapping.range.start, mapping.range.end).as_bytes(),
-        ));
-    }
-    Some(by_name)
-}
-
-fn find_exe(program: &Program, directory: RawFd, path: &HostPath) -> Option<(ProcessDirectory, FileMapping)> {
-    let (parent, b"exe") = path.split() else { return None };
-    let process = ProcessDirectory::of_guest(directory, parent)?;
-    let inside = if process.is_own() { program.identity.headers } else { process.auxiliary(libc::AT_PHDR)? };
-    let mapping = maps::file_at(&process.read(c"maps")?, inside)?;
-    Some((process, mapping))
 }
 
 /// The link count of a directory named `task`, if it is this process's.

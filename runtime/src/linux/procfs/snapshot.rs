@@ -6,9 +6,9 @@
 use std::fs::File;
 use std::io::Write;
 use std::os::fd::{AsRawFd, FromRawFd, RawFd};
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::directory::{is_procfs, read_all};
+use super::descriptors::Suspects;
+use super::directory::read_all;
 use super::files;
 use crate::linux::host::{self, Sysno};
 use crate::linux::limits;
@@ -17,26 +17,11 @@ use crate::linux::process::Process;
 
 const PREFIX: &[u8] = b"rvrun:";
 
-/// A bit for each descriptor, modulo 64, that may be a snapshot.
-static SUSPECTS: AtomicU64 = AtomicU64::new(0);
-
-fn suspect(fd: RawFd) -> u64 {
-    1 << (fd & 63)
-}
-
-/// Mends a file that the guest has just opened for reading, if it is one that needs it.
-pub fn mend_opened(process: &Process, fd: RawFd, path: &HostPath) {
-    if files::mender(process, path.split().1).is_some()
-        && is_procfs(fd)
-        && let Ok(source) = host::read_link(libc::AT_FDCWD, &HostPath::of_descriptor(fd))
-    {
-        replace(process, fd, &HostPath::new(&source));
-    }
-}
+static SNAPSHOTS: Suspects = Suspects::new();
 
 /// Takes a snapshot again, if the descriptor is one.
 pub fn refresh(process: &Process, fd: RawFd) {
-    if SUSPECTS.load(Ordering::Relaxed) & suspect(fd) == 0 {
+    if !SNAPSHOTS.may_hold(fd) {
         return;
     }
     let name = host::read_link(libc::AT_FDCWD, &HostPath::of_descriptor(fd)).unwrap_or_default();
@@ -46,7 +31,8 @@ pub fn refresh(process: &Process, fd: RawFd) {
     }
 }
 
-fn replace(process: &Process, fd: RawFd, source: &HostPath) -> Option<()> {
+/// Puts a snapshot of `source` at `fd`, if that file needs mending.
+pub fn replace(process: &Process, fd: RawFd, source: &HostPath) -> Option<()> {
     let (directory, name) = source.split();
     let host_text = || read_all(&host::open(libc::AT_FDCWD, source, libc::O_RDONLY).ok()?);
     let text = files::mender(process, name)?(process, directory, &host_text)?;
@@ -66,6 +52,6 @@ fn replace(process: &Process, fd: RawFd, source: &HostPath) -> Option<()> {
     let flags = if host::closes_on_exec(fd) { libc::O_CLOEXEC } else { 0 };
     // SAFETY: the descriptor that is replaced is the guest's.
     unsafe { host::call(Sysno::dup3, [for_reading.as_raw_fd() as u64, fd as u64, flags as u64]).ok()? };
-    SUSPECTS.fetch_or(suspect(fd), Ordering::Relaxed);
+    SNAPSHOTS.add(fd);
     Some(())
 }
