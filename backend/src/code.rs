@@ -6,7 +6,7 @@ use rvrun_ir::Link;
 #[error("cannot compile: {0}")]
 pub struct CompileError(pub(crate) String);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Tier {
     Baseline,
     Optimized,

@@ -11,6 +11,7 @@ mod arena;
 mod baseline;
 mod code;
 mod cranelift;
+mod encoding;
 mod mxcsr;
 mod standalone;
 mod stubs;

@@ -5,7 +5,7 @@ use rvrun_ir::{Effects, Function, Op};
 use std::time::{Duration, Instant};
 
 /// What a fault in an access to guest memory must find in `env`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Faults {
     /// Nothing: a fault ends the process.
     Fatal,
@@ -48,7 +48,7 @@ const STEPS: &[(&str, Step)] = &[
 pub struct PassError(pub String);
 
 /// Which passes run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct PassSet(u32);
 
 fn index_of(name: &str) -> Option<usize> {

@@ -2,6 +2,7 @@
 //!
 //! `flags` is the table of options, `values` parses what they take, and `help` describes them.
 
+mod cache;
 mod flags;
 mod help;
 mod values;
@@ -30,6 +31,7 @@ pub struct Run {
     name: Option<OsString>,
     /// The values of `--mattr`, which apply after `-cpu` wherever they stand.
     extensions: Vec<String>,
+    cache: cache::CacheOptions,
     /// What to print instead of running anything.
     answer: Option<String>,
 }
@@ -48,6 +50,9 @@ pub fn parse(mut parser: Parser) -> Parsed<Request> {
             break parser.value()?;
         }
         let (name, attached) = match parser.next()? {
+            None | Some(Arg::Value(_)) if let Some(answer) = run.cache.perform_command()? => {
+                return Ok(Request::Print(answer));
+            }
             None => return Err("no program to run; `rvrun --help` shows how to name one".into()),
             Some(Arg::Value(program)) => break program,
             Some(Arg::Long(name)) => (format!("--{name}"), parser.optional_value()),
@@ -112,6 +117,8 @@ impl Run {
 
     /// Works out what depends on several options.
     fn settle(&mut self) -> Parsed {
+        self.config.cache = self.cache.folder().filter(|_| !self.cache.is_off);
+        self.launch.own_options.push(cache::repeat(self.config.cache.as_ref()));
         let Config { isa, strategy, diagnostics, .. } = &mut self.config;
         self.extensions.iter().try_for_each(|list| isa.apply_mattr(list))?;
         if diagnostics.needs_blocks() {

@@ -1,5 +1,6 @@
 //! The `rvrun` command, from end to end.
 
+mod cache;
 #[path = "../support/guest.rs"]
 mod guest;
 mod running;

@@ -102,7 +102,7 @@ fn a_mistaken_option_gets_one_line_that_names_it() {
         ("--engine=quick", "`quick`"),
         ("--passes=-memcopy", "`mem-copy`"),
         ("-d op,ops", "`ops`"),
-        ("-dfilter 5", "`5`"),
+        ("-dfilter 5", "no range"),
         ("--stat", "`--stats`"),
         ("-E NAME", "NAME=VALUE"),
     ] {

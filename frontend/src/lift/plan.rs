@@ -12,6 +12,9 @@ use rvrun_ir::{Effects, Function, Op};
 use smallvec::SmallVec;
 use std::collections::VecDeque;
 
+/// Offsets from the entry must fit 32 bits.
+const MAX_DISTANCE: u64 = 1 << 30;
+
 pub struct Plan {
     entry: u64,
     members: FxHashMap<u64, Member>,
@@ -40,7 +43,7 @@ impl Plan {
             super::block(target, pc, &mut scratch);
             let member = Member::of(target, &scratch, observed, &mut instructions);
             for &next in &member.successors {
-                if seen.insert(next) && target.code.fetch(next).is_some() {
+                if seen.insert(next) && next.abs_diff(entry) < MAX_DISTANCE && target.code.fetch(next).is_some() {
                     queue.extend(profile.observed(next).map(|observed| (next, observed)));
                 }
             }
@@ -74,9 +77,9 @@ impl Plan {
         self.entry
     }
 
-    /// The addresses of the region's blocks.
-    pub fn blocks(&self) -> impl Iterator<Item = u64> {
-        self.members.keys().copied()
+    /// The address of each of the region's blocks, and what was seen there.
+    pub fn blocks(&self) -> impl Iterator<Item = (u64, Observed)> {
+        self.members.iter().map(|(&pc, member)| (pc, member.observed))
     }
 
     /// Whether blocks were left out only for the region's size.

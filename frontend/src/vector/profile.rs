@@ -25,6 +25,25 @@ impl Observed {
     /// For a block that has not run.
     pub const NOTHING: Observed = Observed { vtypes: [0; _], lengths: [0; _], count: 0, vxrm: 0 };
 
+    /// For keeping between runs.
+    pub fn to_bits(self) -> u128 {
+        let lengths = self.lengths.iter().flat_map(|length| length.to_le_bytes());
+        let bytes = self.vtypes.into_iter().chain(lengths).chain([self.count, self.vxrm]);
+        bytes.rev().fold(0, |bits, byte| bits << 8 | u128::from(byte))
+    }
+
+    pub fn from_bits(bits: u128) -> Observed {
+        let bytes = bits.to_le_bytes();
+        let (vtypes, rest) = bytes.split_at(MAX_GUESSES);
+        let (lengths, rest) = rest.split_at(2 * MAX_GUESSES);
+        Observed {
+            vtypes: std::array::from_fn(|index| vtypes[index]),
+            lengths: std::array::from_fn(|index| u16::from_le_bytes(lengths.as_chunks().0[index])),
+            count: rest[0],
+            vxrm: rest[1],
+        }
+    }
+
     pub fn of(cpu: &Cpu) -> Observed {
         let mut observed = Observed::NOTHING;
         observed.learn(cpu);

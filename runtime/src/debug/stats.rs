@@ -16,6 +16,8 @@ pub enum Phase {
     /// Lifting a region.
     Lifting,
     Cranelift,
+    /// Loading, checking and linking a unit from the cache.
+    Cache,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -28,7 +30,7 @@ struct Work {
 
 pub struct Stats {
     start: Instant,
-    phases: [Work; 3],
+    phases: [Work; 4],
     pub effects: [Effect; PASSES.len()],
 }
 
@@ -48,6 +50,14 @@ impl<'a> Timer<'a> {
 
     pub fn stop(self) {
         self.record(|_| ());
+    }
+
+    /// Also counts `code`.
+    pub fn stop_with(self, code: &Code) {
+        self.record(|work| {
+            work.units += 1;
+            work.bytes += code.size() as u64;
+        });
     }
 
     /// Also counts `function`, which became `code`.
@@ -72,12 +82,13 @@ impl<'a> Timer<'a> {
 impl fmt::Display for Stats {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let ms = |time: Duration| time.as_secs_f64() * 1e3;
-        let [baseline, lifting, cranelift] = self.phases;
+        let [baseline, lifting, cranelift, cache] = self.phases;
         writeln!(out, "rvrun statistics for process {}", std::process::id())?;
         writeln!(out, "{:<20}{:>12}{:>14}{:>12}", "tier", "units", "instructions", "host bytes")?;
         for (name, work) in [("baseline", baseline), ("optimized", cranelift)] {
             writeln!(out, "  {name:<18}{:>12}{:>14}{:>12}", work.units, work.instructions, work.bytes)?;
         }
+        writeln!(out, "  {:<18}{:>12}{:>26}", "from the cache", cache.units, cache.bytes)?;
         writeln!(out, "{:<20}{:>12}{:>14}{:>12}", "removed by", "ops", "loads", "stores")?;
         for (pass, effect) in PASSES.iter().zip(&self.effects) {
             writeln!(
@@ -88,7 +99,7 @@ impl fmt::Display for Stats {
         }
         writeln!(out, "{:<20}{:>12}", "time in", "ms")?;
         let passes = PASSES.iter().zip(&self.effects).map(|(pass, effect)| (pass.name, effect.time));
-        let first = [("baseline", baseline.time), ("lifting regions", lifting.time)];
+        let first = [("cache", cache.time), ("baseline", baseline.time), ("lifting regions", lifting.time)];
         let last = [("cranelift", cranelift.time), ("the whole run", self.start.elapsed())];
         first
             .into_iter()

@@ -9,7 +9,6 @@ use rangemap::RangeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use rvrun_frontend::lift::Code;
 use rvrun_frontend::memory;
-use smallvec::SmallVec;
 use std::cell::RefCell;
 use std::ops::Range;
 
@@ -17,36 +16,32 @@ use std::ops::Range;
 pub struct CodeMap {
     /// Whether each executable range is mutable.
     executable: RangeMap<u64, bool>,
-    /// The pages that have been read, by their addresses.
-    pages: FxHashMap<u64, Page>,
-    /// The translated bytes of those that are mutable.
-    copies: FxHashMap<u64, Box<PageCopy>>,
-    /// Counts the changes to all pages.
-    clock: u64,
+    /// The range that was last looked up, which nearly every look-up finds again.
+    recent: (Range<u64>, bool),
+    /// The mutable pages that have been read, by their addresses.
+    pages: FxHashMap<u64, Box<Page>>,
+    /// What was translated from the other pages. They are rarely unmapped, so a list serves.
+    fixed: Vec<(UnitId, Range<u64>)>,
     /// An illegal instruction is read at these addresses.
     breakpoints: FxHashSet<u64>,
 }
 
+#[derive(Default)]
 struct Page {
-    /// When the page was first read, or last found changed.
-    version: u64,
+    copy: PageCopy,
     units: Vec<(UnitId, Range<u16>)>,
 }
 
 /// The guest bytes that a translation was made from.
 #[derive(Default)]
-pub struct Footprint(SmallVec<[PageUse; 2]>);
-
-struct PageUse {
-    address: u64,
-    version: u64,
-    is_mutable: bool,
-    /// Spans every byte that was read.
-    bytes: Range<u16>,
+pub struct Source {
+    pub runs: Vec<Range<u64>>,
+    /// Those of each run in turn.
+    pub bytes: Vec<u8>,
 }
 
-/// Reads guest code, and records what it has read.
-pub struct Reader<'a>(RefCell<(&'a mut CodeMap, Footprint)>);
+/// Reads guest code, and adds what it reads to a `Source`.
+pub struct Reader<'a>(RefCell<(&'a mut CodeMap, &'a mut Source)>);
 
 impl CodeMap {
     /// Returns the units that are now stale.
@@ -64,36 +59,38 @@ impl CodeMap {
         if range.is_empty() || !self.executable.overlaps(&range) {
             return Vec::new();
         }
-        self.executable.remove(range.clone());
-        self.forget(range)
+        let stale = self.forget(range.clone());
+        self.executable.remove(range);
+        self.recent = Default::default();
+        stale
     }
 
-    /// Forgets what has been translated from the pages of `range`, and returns those units.
+    /// Forgets what has been translated from `range`, and returns those units.
     pub fn forget(&mut self, range: Range<u64>) -> Vec<UnitId> {
+        let mut stale = Vec::new();
+        if self.executable.overlapping(&range).any(|(_, &mutable)| !mutable) {
+            let overlaps = |(_, run): &mut (UnitId, Range<u64>)| run.start < range.end && range.start < run.end;
+            stale.extend(self.fixed.extract_if(.., overlaps).map(|(unit, _)| unit));
+        }
         let range = range.start & !(PAGE_BYTES - 1)..range.end;
         let addresses: Vec<u64> = if (range.end - range.start) / PAGE_BYTES < self.pages.len() as u64 {
             range.step_by(PAGE_BYTES as usize).collect()
         } else {
             self.pages.keys().copied().filter(|address| range.contains(address)).collect()
         };
-        let pages = addresses.iter().filter_map(|address| {
-            self.copies.remove(address);
-            self.pages.remove(address)
-        });
-        pages.flat_map(|page| page.units).map(|(unit, _)| unit).collect()
+        let pages = addresses.iter().filter_map(|address| self.pages.remove(address));
+        stale.extend(pages.flat_map(|page| page.units).map(|(unit, _)| unit));
+        stale
     }
 
     /// Returns the units whose bytes are no longer those in memory.
     pub fn find_changes(&mut self) -> Vec<UnitId> {
         let mut stale = Vec::new();
-        for (&address, copy) in &mut self.copies {
-            let changed = copy.take_changes(address);
+        for (&address, page) in &mut self.pages {
+            let changed = page.copy.take_changes(address);
             if changed.is_empty() {
                 continue;
             }
-            let Some(page) = self.pages.get_mut(&address) else { continue };
-            self.clock += 1;
-            page.version = self.clock;
             let is_hit = |(_, span): &mut (UnitId, Range<u16>)| {
                 let first = changed.partition_point(|&offset| offset < span.start);
                 changed.get(first).is_some_and(|&offset| offset < span.end)
@@ -106,65 +103,86 @@ impl CodeMap {
     /// Forgets all that has been translated.
     pub fn forget_pages(&mut self) {
         self.pages.clear();
-        self.copies.clear();
+        self.fixed.clear();
     }
 
     pub fn set_breakpoint(&mut self, pc: u64, is_set: bool) {
         _ = if is_set { self.breakpoints.insert(pc) } else { self.breakpoints.remove(&pc) };
     }
 
-    pub fn is_executable(&self, address: u64) -> bool {
-        self.executable.contains_key(&address)
+    /// Whether the bytes at `address` are mutable. None if they are not executable.
+    #[inline]
+    pub fn mutability(&mut self, address: u64) -> Option<bool> {
+        if !self.recent.0.contains(&address) {
+            self.recent = self.executable.get_key_value(&address).map(|(range, &mutable)| (range.clone(), mutable))?;
+        }
+        Some(self.recent.1)
     }
 
-    pub fn reader(&mut self) -> Reader<'_> {
-        Reader(RefCell::new((self, Footprint::default())))
+    /// Empties `source`, and fills it with what is read.
+    pub fn reader<'a>(&'a mut self, source: &'a mut Source) -> Reader<'a> {
+        source.runs.clear();
+        source.bytes.clear();
+        Reader(RefCell::new((self, source)))
     }
 
-    /// Whether nothing that `footprint` covers has changed since it was read.
-    pub fn is_current(&self, footprint: &Footprint) -> bool {
-        footprint.0.iter().all(|used| self.pages.get(&used.address).is_some_and(|page| page.version == used.version))
-    }
-
-    /// Records that `unit` goes stale with the bytes of `footprint`, which must be current.
-    pub fn record(&mut self, footprint: Footprint, unit: UnitId) {
-        for used in footprint.0 {
-            self.pages.entry(used.address).and_modify(|page| page.units.push((unit, used.bytes)));
+    #[inline]
+    pub fn parcel(&mut self, address: u64) -> Option<u16> {
+        match self.mutability(address)? {
+            _ if !self.breakpoints.is_empty() && self.breakpoints.contains(&address) => Some(0),
+            true => self.copied_parcel(address),
+            false => memory::load(address).ok(),
         }
     }
 
-    fn open(&mut self, address: u64, offset: u16) -> Option<PageUse> {
-        let is_mutable = *self.executable.get(&(address + u64::from(offset)))?;
-        let page = self.pages.entry(address).or_insert_with(|| {
-            self.clock += 1;
-            Page { version: self.clock, units: Vec::new() }
-        });
-        Some(PageUse { address, version: page.version, is_mutable, bytes: offset..offset })
+    fn copied_parcel(&mut self, address: u64) -> Option<u16> {
+        self.pages.entry(address & !(PAGE_BYTES - 1)).or_default().copy.parcel(address)
     }
-}
 
-impl Reader<'_> {
-    pub fn into_footprint(self) -> Footprint {
-        self.0.into_inner().1
+    /// Whether the guest would execute the very bytes of `source`.
+    pub fn holds(&mut self, source: &Source) -> bool {
+        let mut parcels = source.bytes.as_chunks().0.iter().map(|&parcel| u16::from_le_bytes(parcel));
+        let mut holds_run = |run: &Range<u64>| {
+            (0..(run.end - run.start) / 2).all(|index| self.parcel(run.start + 2 * index) == parcels.next())
+        };
+        source.runs.iter().all(&mut holds_run)
+    }
+
+    /// Records that `unit` goes stale with the bytes of `source`, which the map must hold.
+    pub fn record(&mut self, source: &Source, unit: UnitId) {
+        for run in &source.runs {
+            let mut start = run.start;
+            while start < run.end {
+                let page = start & !(PAGE_BYTES - 1);
+                let end = run.end.min(page + PAGE_BYTES);
+                if self.mutability(start) == Some(true) {
+                    self.pages.entry(page).or_default().units.push((unit, (start - page) as u16..(end - page) as u16));
+                } else if let Some((_, last)) = self
+                    .fixed
+                    .last_mut()
+                    .filter(|last| last.0 == unit && last.1.start / PAGE_BYTES == page / PAGE_BYTES)
+                {
+                    *last = last.start.min(start)..last.end.max(end);
+                } else {
+                    self.fixed.push((unit, start..end));
+                }
+                start = end;
+            }
+        }
     }
 }
 
 impl Code for Reader<'_> {
+    #[inline]
     fn parcel(&self, address: u64) -> Option<u16> {
-        let (map, Footprint(pages)) = &mut *self.0.borrow_mut();
-        let (page, offset) = (address & !(PAGE_BYTES - 1), (address % PAGE_BYTES) as u16);
-        let index = pages.iter().rposition(|used| used.address == page).or_else(|| {
-            pages.push(map.open(page, offset)?);
-            Some(pages.len() - 1)
-        })?;
-        let used = &mut pages[index];
-        used.bytes = used.bytes.start.min(offset)..used.bytes.end.max(offset + 2);
-        if !map.breakpoints.is_empty() && map.breakpoints.contains(&address) {
-            return Some(0);
+        let (map, source) = &mut *self.0.borrow_mut();
+        let parcel = map.parcel(address)?;
+        match source.runs.last_mut() {
+            Some(run) if run.end == address => run.end += 2,
+            Some(run) if run.contains(&address) => return Some(parcel),
+            _ => source.runs.push(address..address + 2),
         }
-        if !used.is_mutable {
-            return memory::load(address).ok();
-        }
-        map.copies.entry(page).or_default().parcel(address)
+        source.bytes.extend_from_slice(&parcel.to_le_bytes());
+        Some(parcel)
     }
 }

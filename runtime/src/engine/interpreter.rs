@@ -1,6 +1,7 @@
 //! Runs guest code on the IR's evaluator, a block at a time. It is the reference for the compilers.
 
 use super::Engine;
+use super::code_map::Source;
 use super::resolve::Refusal;
 use super::translations::Key;
 use crate::lock;
@@ -37,11 +38,11 @@ fn lift_block(engine: &Engine, key: Key) -> Result<Function, Refusal> {
     let state = &mut *lock(&engine.state);
     state.check_fetch(key.pc)?;
     let slot = state.translations.slot(key).filter(|_| !state.is_draining).ok_or(Refusal::ArenaFull)?;
-    let (reader, mut block) = (state.code_map.reader(), Function::default());
+    let (mut source, mut block) = (Source::default(), Function::default());
+    let reader = state.code_map.reader(&mut source);
     let target = Target { code: &reader, isa: engine.isa(), mode: key.mode };
     engine.observer.lift_block(target, key.pc, engine.config.passes, &mut block);
-    let footprint = reader.into_footprint();
-    state.code_map.record(footprint, state.translations.add_interpreted(slot));
+    state.code_map.record(&source, state.translations.add_interpreted(slot));
     Ok(block)
 }
 

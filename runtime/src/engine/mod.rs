@@ -6,8 +6,10 @@
 //!
 //! One lock guards all translations. Translated code takes it only to reach new code.
 
+mod cache;
 mod code_map;
 mod debugging;
+mod compiled;
 mod faults;
 mod hart;
 mod harts;
@@ -18,6 +20,7 @@ mod resolve;
 mod translations;
 mod worker;
 
+pub use cache::CacheFolder;
 pub use faults::recover_fault;
 pub use hart::{Flow, Hart, Stop};
 pub use harts::Interrupter;
@@ -26,9 +29,11 @@ pub(crate) use worker::without_signals;
 
 use crate::debug::{Diagnostics, Observer};
 use crate::lock;
+use cache::Cache;
 use code_map::CodeMap;
+use compiled::Compiled;
 use harts::Harts;
-use rvrun_backend::{Arena, Baseline, Code, CompileError, Tier};
+use rvrun_backend::{Arena, Baseline, CompileError, Tier};
 use rvrun_frontend::Isa;
 use rvrun_ir::Function;
 use rvrun_opt::{Faults, PassSet};
@@ -58,6 +63,8 @@ pub struct Config {
     pub passes: PassSet,
     /// How often a head runs before it is optimized.
     pub hot_count: i32,
+    /// Where code is kept between runs. Only `Strategy::Tiered` uses it.
+    pub cache: Option<CacheFolder>,
     pub diagnostics: Diagnostics,
 }
 
@@ -68,8 +75,18 @@ impl Default for Config {
             strategy: Strategy::default(),
             passes: PassSet::ALL,
             hot_count: 8000,
+            cache: None,
             diagnostics: Diagnostics::default(),
         }
+    }
+}
+
+impl Config {
+    fn open_cache(&self) -> Option<Cache> {
+        // With no `..`, a new setting cannot be left out of the cache's key by mistake.
+        let Config { isa, passes, strategy, cache, diagnostics, hot_count: _ } = self;
+        let applies = *strategy == Strategy::Tiered && !diagnostics.needs_blocks();
+        Cache::open(cache.as_ref().filter(|_| applies)?, (isa, passes))
     }
 }
 
@@ -101,6 +118,7 @@ pub struct Engine {
 struct State {
     code_map: CodeMap,
     translations: Translations,
+    cache: Option<Cache>,
     faults: Faults,
     /// The arena is full, and is emptied as soon as every thread is out of it.
     is_draining: bool,
@@ -110,7 +128,7 @@ struct State {
     /// Scratch space for the baseline.
     baseline: Baseline,
     function: Function,
-    code: Code,
+    compiled: Compiled,
 }
 
 impl Engine {
@@ -120,13 +138,14 @@ impl Engine {
         let state = State {
             code_map: CodeMap::default(),
             translations: Translations::new(arena),
+            cache: config.open_cache(),
             faults: Faults::Fatal,
             is_draining: false,
             worker: worker::Worker::new(),
             optimizer: None,
             baseline: Baseline::default(),
             function: Function::default(),
-            code: Code::default(),
+            compiled: Compiled::default(),
         };
         Ok(Arc::new(Engine {
             observer: Observer::new(&config.diagnostics).map_err(Error::Log)?,
@@ -178,13 +197,20 @@ impl Engine {
         }
     }
 
-    /// Says which file `range` maps, from `offset` on, so that traces can name its functions.
+    /// Says which file `range` maps, from `offset` on: for the cache, and for the names in traces.
     pub fn note_mapped_file(&self, range: Range<u64>, file: BorrowedFd, offset: u64) {
+        if let Some(cache) = &mut lock(&self.state).cache {
+            cache.add_mapping(range.clone(), file, offset);
+        }
         self.observer.note_mapped_file(range, file, offset);
     }
 
-    /// Prints the statistics, if they were asked for.
+    /// Writes the cache, and prints the statistics if they were asked for.
     pub fn finish(&self) {
+        let leftovers = lock(&self.state).cache.as_mut().map(Cache::take_leftovers);
+        if let Some(leftovers) = leftovers {
+            leftovers.write();
+        }
         self.observer.finish();
     }
 

@@ -1,10 +1,11 @@
 //! Makes one region: lifts it under the engine's lock, compiles it without, and installs it.
 
-use super::code_map::{Footprint, Reader};
+use super::code_map::{CodeMap, Reader, Source};
+use super::compiled::Compiled;
 use super::translations::{History, Key};
 use super::{Engine, State};
 use crate::debug::Phase;
-use rvrun_backend::{Code, CompileError, Cranelift, Slot, Tier};
+use rvrun_backend::{CompileError, Cranelift, Slot, Tier};
 use rvrun_frontend::lift::{self, Observed, Plan, Profile, Target};
 use rvrun_ir::{Function, Link};
 use rvrun_opt::Faults;
@@ -24,14 +25,12 @@ const MAX_OPTIMIZATIONS: u8 = 3;
 pub struct Optimizer {
     cranelift: Option<Cranelift>,
     function: Function,
-    code: Code,
+    compiled: Compiled,
 }
 
 pub struct Job {
     optimizer: Box<Optimizer>,
     key: Key,
-    plan: Plan,
-    footprint: Footprint,
     faults: Faults,
     is_traced: bool,
 }
@@ -56,45 +55,37 @@ impl Job {
         let is_exit = !translations[slot].is_function;
         let parent =
             parents.filter(|entry| is_exit && entry.optimizations < MAX_OPTIMIZATIONS).map(|entry| entry.key).next();
-        let attempt = |state: &mut State, key: Key| {
+        let mut plan_from = |key: Key| {
             let profile = History { translations: &state.translations, entry: key };
-            let (optimizer, reader) = (&mut state.optimizer, state.code_map.reader());
-            let plan = Plan::new(target(engine, &reader, key), &profile, key.pc, MAX_INSTRUCTIONS);
-            let suits = key == hot || !plan.is_cut_short() && plan.blocks().any(|pc| pc == hot.pc);
-            suits.then(|| Job::new(engine, optimizer.take(), reader, key, plan, state.faults))
+            (key, plan(engine, &mut state.code_map, key, &profile, MAX_INSTRUCTIONS))
         };
-        parent
-            .and_then(|parent| attempt(state, parent))
-            .or_else(|| attempt(state, hot))
-            .expect("a head's own region has it")
+        let has_hot = |(_, plan): &(Key, Plan)| !plan.is_cut_short() && plan.blocks().any(|(pc, _)| pc == hot.pc);
+        let (key, plan) = parent.map(&mut plan_from).filter(has_hot).unwrap_or_else(|| plan_from(hot));
+        Job::new(engine, state, key, &plan)
     }
 
     /// Lifts the region that `slot` starts, before any of it has run.
     pub fn lift_unprofiled(engine: &Engine, state: &mut State, slot: Slot) -> Job {
-        let (entry, reader) = (&state.translations[slot], state.code_map.reader());
-        let profile = Unprofiled(entry.key.pc, entry.observed.unwrap_or(Observed::NOTHING));
-        let plan = Plan::new(target(engine, &reader, entry.key), &profile, entry.key.pc, MAX_UNPROFILED_INSTRUCTIONS);
-        Job::new(engine, state.optimizer.take(), reader, entry.key, plan, state.faults)
+        let (key, observed) = (state.translations[slot].key, state.translations[slot].observed);
+        let profile = Unprofiled(key.pc, observed.unwrap_or(Observed::NOTHING));
+        let plan = plan(engine, &mut state.code_map, key, &profile, MAX_UNPROFILED_INSTRUCTIONS);
+        Job::new(engine, state, key, &plan)
     }
 
-    fn new(
-        engine: &Engine,
-        optimizer: Option<Box<Optimizer>>,
-        reader: Reader,
-        key: Key,
-        plan: Plan,
-        faults: Faults,
-    ) -> Job {
-        let mut optimizer = optimizer.unwrap_or_default();
+    fn new(engine: &Engine, state: &mut State, key: Key, plan: &Plan) -> Job {
+        let mut optimizer = state.optimizer.take().unwrap_or_default();
+        let Optimizer { function, compiled, .. } = &mut *optimizer;
         let timer = engine.observer.start(Phase::Lifting);
-        lift::region(target(engine, &reader, key), &plan, &mut optimizer.function);
+        let reader = state.code_map.reader(&mut compiled.source);
+        lift::region(target(engine, &reader, key), plan, function);
         timer.stop();
-        let is_traced = engine.observer.trace_lifted(&optimizer.function, &reader);
-        Job { optimizer, key, plan, footprint: reader.into_footprint(), faults, is_traced }
+        compiled.blocks = plan.blocks().collect();
+        let is_traced = engine.observer.trace_lifted(function, &reader);
+        Job { optimizer, key, faults: state.faults, is_traced }
     }
 
     pub fn compile(&mut self, engine: &Engine) -> Result<(), CompileError> {
-        let Optimizer { cranelift, function, code } = &mut *self.optimizer;
+        let Optimizer { cranelift, function, compiled: Compiled { code, .. } } = &mut *self.optimizer;
         let passes = engine.config.passes;
         engine.observer.with_effects(|effects| rvrun_opt::optimize(function, passes, self.faults, effects));
         if self.is_traced {
@@ -112,24 +103,35 @@ impl Job {
 
     /// Puts the compiled region to use, unless it has gone stale meanwhile or does not fit.
     pub fn install(self, engine: &Engine, state: &mut State) -> bool {
-        let optimizer = state.optimizer.insert(self.optimizer);
+        let is_installed = self.try_install(engine, state).is_some();
+        state.optimizer = Some(self.optimizer);
+        is_installed
+    }
+
+    fn try_install(&self, engine: &Engine, state: &mut State) -> Option<()> {
+        let compiled = &self.optimizer.compiled;
+        let is_valid = self.faults == state.faults && state.code_map.holds(&compiled.source) && !state.is_draining;
+        let slot = state.translations.find(self.key).filter(|_| is_valid)?;
+        engine.install(state, compiled, Tier::Optimized, slot)?;
+        if let Some(cache) = &mut state.cache {
+            cache.store(self.key, Tier::Optimized, self.faults, compiled);
+        }
         let translations = &mut state.translations;
-        let is_valid = self.faults == state.faults && state.code_map.is_current(&self.footprint) && !state.is_draining;
-        let Some(slot) = translations.find(self.key).filter(|_| is_valid) else { return false };
-        let Some(unit) = translations.install(&optimizer.code, Tier::Optimized, slot) else { return false };
-        state.code_map.record(self.footprint, unit);
-        engine.observer.note_code(self.key.pc, Tier::Optimized, translations[unit].code, optimizer.code.size());
         translations[slot].optimizations = translations[slot].optimizations.saturating_add(1);
         // The other heads in the region start counting afresh: most will not be reached from outside it again.
-        for pc in self.plan.blocks() {
+        for &(pc, _) in &compiled.blocks {
             if let Some(head) = translations.find(Key { pc, link: Link::Head, ..self.key }) {
                 let is_replaced = translations.unit_at(head).is_some_and(|unit| unit.tier == Tier::Optimized);
                 translations[head].is_requested = false;
                 translations.arena.set_counter(head, if is_replaced { 0 } else { engine.config.hot_count });
             }
         }
-        true
+        Some(())
     }
+}
+
+fn plan(engine: &Engine, code_map: &mut CodeMap, key: Key, profile: &dyn Profile, max_instructions: usize) -> Plan {
+    Plan::new(target(engine, &code_map.reader(&mut Source::default()), key), profile, key.pc, max_instructions)
 }
 
 fn target<'a>(engine: &'a Engine, reader: &'a Reader, key: Key) -> Target<'a> {

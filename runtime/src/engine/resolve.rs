@@ -1,18 +1,24 @@
 //! Finds or makes the code for a place that a thread has reached.
 
+use super::compiled::Compiled;
 use super::optimizer::Job;
 use super::translations::Key;
 use super::{Engine, State, Strategy};
 use crate::debug::Phase;
 use rvrun_backend::{HostCode, Slot, Tier};
 use rvrun_frontend::Cpu;
-use rvrun_frontend::lift::{Code, Observed, Target};
+use rvrun_frontend::lift::{Observed, Target};
+use rvrun_frontend::table::length_of;
 use rvrun_ir::Link;
+use smallvec::SmallVec;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 /// A hot head is sampled this often for as long as its vector state is new. A prime is in step with no loop.
 const SAMPLING_INTERVAL: i32 = 61;
+
+/// How many blocks come out of the cache along with the one that was asked for.
+const PREFETCHED_BLOCKS: usize = 64;
 
 /// Why there is no code.
 pub enum Refusal {
@@ -26,13 +32,13 @@ pub enum Refusal {
 impl State {
     /// Fails unless there is a whole instruction at `pc`.
     pub(super) fn check_fetch(&mut self, pc: u64) -> Result<(), Refusal> {
-        let reader = self.code_map.reader();
-        if reader.fetch(pc).is_some() {
-            return Ok(());
-        }
-        let address = if reader.parcel(pc).is_some() { pc.wrapping_add(2) } else { pc };
-        drop(reader);
-        Err(if self.code_map.is_executable(address) { Refusal::Unreadable } else { Refusal::NotExecutable(address) })
+        let mut parcel = |address| match self.code_map.parcel(address) {
+            Some(parcel) => Ok(parcel),
+            None if self.code_map.mutability(address).is_some() => Err(Refusal::Unreadable),
+            None => Err(Refusal::NotExecutable(address)),
+        };
+        let length = length_of(parcel(pc)?.into());
+        parcel(pc.wrapping_add(length - 2)).map(drop)
     }
 }
 
@@ -49,7 +55,13 @@ impl Engine {
         let key = state.translations[slot].key;
         let counter = state.translations.arena.counter(slot);
         match state.translations.unit_at(slot).map(|unit| unit.tier) {
-            None => self.translate(state, slot, cpu)?,
+            None => {
+                let mut compiled = std::mem::take(&mut state.compiled);
+                let loaded = self.load(state, slot, &mut compiled);
+                let outcome = if loaded { Ok(()) } else { self.translate(state, slot, cpu, &mut compiled) };
+                state.compiled = compiled;
+                outcome?;
+            }
             Some(Tier::Baseline) if key.link == Link::Head && counter.load(Ordering::Relaxed) <= 0 => {
                 if state.translations[slot].observed.as_mut().is_some_and(|observed| observed.learn(cpu)) {
                     state.translations.arena.set_counter(slot, SAMPLING_INTERVAL);
@@ -64,10 +76,47 @@ impl Engine {
         Ok(state.translations.code(slot))
     }
 
-    fn translate(&self, state: &mut State, slot: Slot, cpu: &Cpu) -> Result<(), Refusal> {
+    /// Installs the code of `slot` from the cache, and the blocks that it jumps to: earlier runs
+    /// have reached them, and each would cost a trip to the runtime.
+    fn load(&self, state: &mut State, slot: Slot, compiled: &mut Compiled) -> bool {
+        let mut pending = SmallVec::<[Slot; 16]>::from_elem(slot, 1);
+        for _ in 0..PREFETCHED_BLOCKS {
+            let Some(next) = pending.pop() else { break };
+            if state.translations[next].unit.is_none() && self.load_one(state, next, compiled) == Some(Tier::Baseline) {
+                let key = state.translations[next].key;
+                let targets = compiled.code.jumps().map(|(offset, link)| Key {
+                    pc: key.pc.wrapping_add_signed(offset),
+                    link,
+                    ..key
+                });
+                pending.extend(targets.filter_map(|target| state.translations.find(target)));
+            }
+        }
+        state.translations[slot].unit.is_some()
+    }
+
+    fn load_one(&self, state: &mut State, slot: Slot, compiled: &mut Compiled) -> Option<Tier> {
+        let (key, cache) = (state.translations[slot].key, state.cache.as_mut()?);
+        let timer = self.observer.start(Phase::Cache);
+        let mut is_usable =
+            |&tier: &Tier| cache.load(key, tier, state.faults, compiled) && state.code_map.holds(&compiled.source);
+        let tier = [Tier::Optimized, Tier::Baseline].into_iter().find(&mut is_usable)?;
+        if key.link == Link::Head && tier == Tier::Baseline {
+            // No run may be long enough to make this hot. By starting at random, some run finds it
+            // hot after about as many entries in all.
+            let hot_count = self.config.hot_count;
+            state.translations.arena.set_counter(slot, fastrand::i32(hot_count / 8..=hot_count));
+        }
+        self.install(state, compiled, tier, slot)?;
+        timer.stop_with(&compiled.code);
+        Some(tier)
+    }
+
+    fn translate(&self, state: &mut State, slot: Slot, cpu: &Cpu, compiled: &mut Compiled) -> Result<(), Refusal> {
         let key = state.translations[slot].key;
         state.check_fetch(key.pc)?;
-        state.translations[slot].observed = Some(Observed::of(cpu));
+        let observed = Observed::of(cpu);
+        state.translations[slot].observed = Some(observed);
         if self.config.strategy == Strategy::Jit {
             let mut job = Job::lift_unprofiled(self, state, slot);
             // If the host lacks something that Cranelift needs, the baseline steps in.
@@ -76,21 +125,23 @@ impl Engine {
             }
         }
         let timer = self.observer.start(Phase::Baseline);
-        let reader = state.code_map.reader();
+        let reader = state.code_map.reader(&mut compiled.source);
         let target = Target { code: &reader, isa: self.isa(), mode: key.mode };
         self.observer.lift_block(target, key.pc, self.config.passes, &mut state.function);
-        let footprint = reader.into_footprint();
-        state.baseline.compile(&state.function, key.link, &mut state.code).expect("a lone block suits the baseline");
+        state.baseline.compile(&state.function, key.link, &mut compiled.code).expect("a lone block suits the baseline");
+        compiled.blocks.clear();
+        compiled.blocks.push((key.pc, observed));
         if key.link == Link::Head {
             state.translations.arena.set_counter(slot, self.config.hot_count);
         }
-        let unit = state.translations.install(&state.code, Tier::Baseline, slot).ok_or(Refusal::ArenaFull)?;
-        state.code_map.record(footprint, unit);
-        self.observer.note_code(key.pc, Tier::Baseline, state.translations[unit].code, state.code.size());
+        self.install(state, compiled, Tier::Baseline, slot).ok_or(Refusal::ArenaFull)?;
+        if let Some(cache) = &mut state.cache {
+            cache.store(key, Tier::Baseline, state.faults, compiled);
+        }
         if !state.function.calls.is_empty() {
             self.hasten(state, slot);
         }
-        timer.stop_for(&state.function, &state.code);
+        timer.stop_for(&state.function, &compiled.code);
         Ok(())
     }
 

@@ -182,6 +182,9 @@ impl Paused<'_> {
             }
         }
         self.state.is_draining = false;
+        if let Some(cache) = &mut self.state.cache {
+            cache.forget_pending();
+        }
     }
 }
 
