@@ -57,6 +57,17 @@ fn a_reserved_configuration_sets_vill() {
 }
 
 #[test]
+fn a_fault_in_a_wide_compare_and_swap_changes_nothing() {
+    let machine = Machine::new("li a0, 5; li a1, 6; li a2, 32; amocas.q a0, a0, (a2); ecall");
+    for strategy in STRATEGIES {
+        let (_engine, mut hart) = start(&machine, strategy);
+        let stop = hart.run(&mut |_| Flow::Stop);
+        assert!(matches!(stop, Stop::MemoryFault { address: 32, .. }), "{stop:?} under {strategy:?}");
+        assert_eq!((hart.cpu().header.pc - machine.code().start, hart.cpu().x[10], hart.cpu().x[11]), (12, 5, 6));
+    }
+}
+
+#[test]
 fn a_static_rounding_mode_wins_over_the_dynamic_one() {
     let (one, tiny) = (1.0_f64.to_bits(), 1e-30_f64.to_bits());
     for frm in 0..5 {

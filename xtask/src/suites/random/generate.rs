@@ -170,6 +170,10 @@ impl Generator {
         } else if has_address {
             self.prepare_access(&insn, has_stride);
         }
+        if qemu::needs_early_start(&insn) {
+            let start = self.random.pick(&[0, 0, 0, 1]);
+            self.emit("csrrwi", &[0, VSTART, start]);
+        }
         if name == qemu::NEEDS_BOXED_SCALAR {
             self.emit("fmv.x.h", &[30, insn.rs1.into()]);
             self.emit("fmv.h.x", &[insn.rs1.into(), 30]);

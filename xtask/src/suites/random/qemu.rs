@@ -11,6 +11,11 @@ pub const NEEDS_BOXED_SCALAR: &str = "vfwmaccbf16.vf";
 /// QEMU drops these instructions, flags and all, if nothing reads their result.
 pub const NEEDS_USED_RESULT: &str = "fround";
 
+/// QEMU aborts if `vstart` lies past the end of an access to whole registers.
+pub fn needs_early_start(insn: &Insn) -> bool {
+    matches!(insn.row.mnemonic().as_bytes(), [b'v', b'l' | b's', b'1'..=b'8', b'r', ..])
+}
+
 /// Whether QEMU may depart from the specification on this instruction.
 pub fn departs_on(insn: &Insn) -> bool {
     // With `x0` as its destination, `amocas` changes the zeros of the instructions after it.
