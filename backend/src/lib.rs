@@ -12,7 +12,7 @@ mod baseline;
 mod code;
 mod cranelift;
 mod encoding;
-mod mxcsr;
+pub mod mxcsr;
 mod standalone;
 mod stubs;
 mod thread;

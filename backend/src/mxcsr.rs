@@ -7,8 +7,8 @@
 //! that it already has is fast on all, so the guest's flags are loaded with its mode.
 
 use crate::thread::at;
-use rvrun_ir::FloatState;
 use rvrun_ir::float::flags;
+use rvrun_ir::{FloatState, Header};
 use std::arch::{asm, naked_asm};
 
 const DEFAULT: u32 = 0x1f80;
@@ -46,12 +46,12 @@ static VALUES: [[u32; 32]; 4] = {
 };
 
 fn write(value: &u32) {
-    // SAFETY: exceptions stay masked, and no Rust that computes with floats runs until `release`.
+    // SAFETY: exceptions stay masked, and no Rust that computes with floats runs until `leave`.
     unsafe { asm!("ldmxcsr [{}]", in(reg) value, options(nostack, readonly)) };
 }
 
 /// Loads the guest's rounding mode and flags.
-pub fn acquire(state: &FloatState) {
+pub(crate) fn acquire(state: &FloatState) {
     write(&VALUES[usize::from(state.mode & 3)][usize::from(state.flags & flags::ALL)]);
 }
 
@@ -63,15 +63,22 @@ fn collect(state: &mut FloatState) {
     state.flags |= GUEST_FLAGS[value as usize % GUEST_FLAGS.len()];
 }
 
-/// Moves the host's flags to `state`, and restores the default.
-pub fn release(state: &mut FloatState) {
-    collect(state);
+/// Lends the host's unit to the guest and its helpers.
+pub fn enter(header: &mut Header) {
+    acquire(&header.float);
+    header.is_float_on_host = true;
+}
+
+/// Moves the host's flags to `header`, and restores the default.
+pub fn leave(header: &mut Header) {
+    header.is_float_on_host = false;
+    collect(&mut header.float);
     write(&DEFAULT);
 }
 
 /// `collect` for translated code. It keeps every register.
 #[unsafe(naked)]
-pub unsafe extern "C" fn collect_stub() {
+pub(crate) unsafe extern "C" fn collect_stub() {
     naked_asm!(
         "push rax; push rcx",
         "stmxcsr [r15 + {scratch}]",
@@ -89,7 +96,7 @@ pub unsafe extern "C" fn collect_stub() {
 
 /// `acquire` for translated code. It keeps every register.
 #[unsafe(naked)]
-pub unsafe extern "C" fn acquire_stub() {
+pub(crate) unsafe extern "C" fn acquire_stub() {
     naked_asm!(
         "push rax; push rcx",
         "movzx eax, byte ptr [r15 + {mode}]",

@@ -129,9 +129,9 @@ impl Context {
             if let Request::EnterSlot { must_leave, .. } = &mut request {
                 *must_leave = poll_fails();
             }
-            mxcsr::release(&mut (*env).float);
+            mxcsr::leave(&mut *env);
             let answer = (*(*context).runtime).serve(env, &mut (*context).jump_cache, request);
-            mxcsr::acquire(&(*env).float);
+            mxcsr::enter(&mut *env);
             if matches!(request, Request::SystemCall) && poll_fails() { 0 } else { answer }
         }
     }
@@ -232,9 +232,9 @@ impl<E> Thread<E> {
         let reason = unsafe {
             (&raw mut (*context).runtime)
                 .write(std::mem::transmute::<*mut (dyn Callbacks + '_), *mut dyn Callbacks>(callbacks));
-            mxcsr::acquire(&(*env).float);
+            mxcsr::enter(&mut *env);
             let reason = stubs::enter((*env).pc, context);
-            mxcsr::release(&mut (*env).float);
+            mxcsr::leave(&mut *env);
             reason
         };
         Trap::ALL.get(reason).map_or(Left::Fault { host_pc: reason }, |&trap| Left::Trap(trap))

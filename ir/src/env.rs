@@ -14,6 +14,9 @@ pub struct Header {
     pub fault_address: u64,
     /// Only the floating-point ops reach this, since a backend may keep part of it in the host's unit.
     pub float: FloatState,
+    /// The host's unit rounds in the dynamic mode now, and its flags count, but for the invalid one.
+    /// A helper may then compute on it.
+    pub is_float_on_host: bool,
 }
 
 impl Header {

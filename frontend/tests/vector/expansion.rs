@@ -2,6 +2,7 @@
 
 use crate::Random;
 use crate::hart::Hart;
+use rvrun_backend::mxcsr;
 use rvrun_frontend::table::{Kind, Row, disassemble, rows};
 use rvrun_frontend::{Cpu, Features};
 use rvrun_ir::{Op, Trap};
@@ -83,7 +84,15 @@ fn compare(random: &mut Random, row: &Row, others: &[&Row]) -> bool {
     let mut run = |specializes| {
         (hart.cpu, hart.specializes) = (before.clone(), specializes);
         memory.copy_from_slice(&old_memory);
-        (hart.run(&source), hart.cpu.clone(), memory.clone())
+        // Helpers compute on the host then, and the evaluator never does.
+        if !specializes {
+            mxcsr::enter(&mut hart.cpu.header);
+        }
+        let outcome = hart.run(&source);
+        if !specializes {
+            mxcsr::leave(&mut hart.cpu.header);
+        }
+        (outcome, hart.cpu.clone(), memory.clone())
     };
     let (by_helpers, inline) = (run(false), run(true));
     let case = format!("{cpu}, vtype {vtype:#x}, vl {}:\n{source}", before.vl);

@@ -2,6 +2,7 @@
 
 use crate::Random;
 use crate::hart::Hart;
+use rvrun_backend::mxcsr;
 use rvrun_ir::float::{Format, Unit, flags};
 use rvrun_ir::{FloatCond, FloatState, IntKind, Rounding};
 
@@ -39,6 +40,11 @@ const CASES: &[(&str, u32, u32, Meaning)] = &[
     ("vfdiv.vv v8, v16, v24", 1, 1, |f, s, [a, b, _]| unit(f, s).div(a, b)),
     ("vfsqrt.v v8, v16", 1, 1, |f, s, [a, ..]| unit(f, s).sqrt(a)),
     ("vfmacc.vv v8, v16, v24", 1, 1, |f, s, [a, b, c]| unit(f, s).fma(a, b, c)),
+    ("vfnmsub.vv v8, v16, v24", 1, 1, |f, s, [a, b, c]| unit(f, s).fma(a ^ f.sign_bit(), c, b)),
+    ("vfwmul.vv v8, v16, v24", 1, 2, |f, s, [a, b, _]| {
+        let [a, b] = [a, b].map(|number| unit(wider(f), s).convert(f, number));
+        unit(wider(f), s).mul(a, b)
+    }),
     ("vfmin.vv v8, v16, v24", 1, 1, |f, s, [a, b, _]| unit(f, s).min(a, b)),
     ("vfmax.vv v8, v16, v24", 1, 1, |f, s, [a, b, _]| unit(f, s).max(a, b)),
     ("vmfle.vv v0, v16, v24; vmerge.vim v8, v8, 1, v0", 1, 1, |f, s, [a, b, c]| if unit(f, s).compare(FloatCond::Le, a, b) { 1 } else { c }),
@@ -67,7 +73,9 @@ fn the_host_agrees_with_software() {
                 }
                 let mut state = FloatState { flags: 0, mode: random.below(5) as u8 };
                 hart.cpu.header.float = state;
+                mxcsr::enter(&mut hart.cpu.header);
                 hart.repeat();
+                mxcsr::leave(&mut hart.cpu.header);
                 let found = u64::from_le_bytes(*hart.cpu.vector_bytes()[16 * 8..].first_chunk().unwrap());
                 let expected = meaning(Format::of_bits(bits), &mut state, operands);
                 let [found, expected] = [found, expected].map(|value| value << (64 - bits * result));

@@ -7,7 +7,7 @@ use std::arch::x86_64::*;
 /// The low bits of `bits`, each spread over an element of `size` bytes.
 #[inline]
 #[target_feature(enable = "sse2")]
-fn spread(bits: u64, size: usize) -> __m128i {
+pub fn spread(bits: u64, size: usize) -> __m128i {
     const SELECTORS: [[i64; 2]; 4] = [
         [0x8040_2010_0804_0201_u64 as i64; 2],
         [0x0808_0404_0202_0101, 0x8080_4040_2020_1010_u64 as i64],

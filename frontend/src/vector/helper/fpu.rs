@@ -7,7 +7,7 @@
 use super::host::{Host, Register};
 use super::run::ones;
 use rvrun_ir::float::{Format, Unit, flags};
-use rvrun_ir::{FloatCond, FloatState, IntKind, Rounding};
+use rvrun_ir::{FloatCond, FloatState, Header, IntKind, Rounding};
 use std::cell::Cell;
 
 /// Numbers travel as their bits, and each operation is told their width.
@@ -15,20 +15,6 @@ pub struct Fpu {
     host: Option<Host>,
     pub rounding: Rounding,
     raised: Cell<u8>,
-}
-
-macro_rules! arithmetic {
-    ($($name:ident($($operand:ident),*) $single:ident $double:ident;)*) => {$(
-        #[inline(always)]
-        pub fn $name(&self, bits: u32, $($operand: u64),*) -> u64 {
-            let fast = self.host.map(#[inline(always)] |host| match bits {
-                16 => host.single_to_half(host.$single($(host.half_to_single(Register::new($operand))),*)),
-                32 => host.$single($(Register::new($operand)),*),
-                _ => host.$double($(Register::new($operand)),*),
-            });
-            number(fast, bits).unwrap_or_else(|| self.soft(bits, self.rounding, &|unit| unit.$name($($operand),*)))
-        }
-    )*};
 }
 
 /// The host's result, if there is one and it is no NaN.
@@ -45,17 +31,15 @@ fn rank(a: u64, bits: u32) -> i64 {
 }
 
 impl Fpu {
-    /// An operation that never rounds has no use for the host.
     #[inline(always)]
-    pub fn new(state: FloatState, use_host: bool) -> Fpu {
-        let rounding = Rounding::from_byte(state.mode.min(Rounding::NearestAway as u8));
-        Fpu { host: if use_host { Host::enter(rounding, state.flags) } else { None }, rounding, raised: Cell::new(0) }
+    pub fn new(header: &Header) -> Fpu {
+        let rounding = Rounding::from_byte(header.float.mode.min(Rounding::NearestAway as u8));
+        Fpu { host: Host::of(header), rounding, raised: Cell::new(0) }
     }
 
-    /// Returns the flags that have been raised.
-    #[inline(always)]
-    pub fn finish(self) -> u8 {
-        self.raised.get() | self.host.map_or(0, Host::leave)
+    /// The flags that software has raised. The host keeps its own.
+    pub fn raised(&self) -> u8 {
+        self.raised.get()
     }
 
     pub fn raise(&self, flags: u8) {
@@ -64,45 +48,29 @@ impl Fpu {
 
     #[cold]
     #[inline(never)]
-    fn soft(&self, bits: u32, rounding: Rounding, operation: &dyn Fn(&mut Unit) -> u64) -> u64 {
+    pub fn soft(&self, bits: u32, rounding: Rounding, operation: &dyn Fn(&mut Unit) -> u64) -> u64 {
         let mut state = FloatState::default();
         let result = operation(&mut Unit::new(Format::of_bits(bits), rounding, &mut state));
         self.raise(state.flags);
         result
     }
 
-    arithmetic! {
-        add(a, b) add32 add64;
-        sub(a, b) sub32 sub64;
-        mul(a, b) mul32 mul64;
-        div(a, b) div32 div64;
-        sqrt(a) sqrt32 sqrt64;
-    }
-
-    /// `a * b + c`, rounded once.
     #[inline(always)]
-    pub fn fma(&self, bits: u32, a: u64, b: u64, c: u64) -> u64 {
-        let [x, y, z] = [Register::new(a), Register::new(b), Register::new(c)];
-        let fast = match (self.host, bits) {
-            (None, _) => None,
-            (Some(host), 16) => {
-                // Rounding twice does harm here, but only if the first lands halfway between two halves.
-                let single = host.fma32(host.half_to_single(x), host.half_to_single(y), host.half_to_single(z));
-                let is_tiny = (1..=0x3880_0000).contains(&(single.bits() & 0x7fff_ffff));
-                let may_be_tie = single.bits() & 0xfff == 0 && (single.bits() & 0x1000 != 0 || is_tiny);
-                (!may_be_tie).then(|| host.single_to_half(single))
-            }
-            (Some(host), 32) => Some(host.fma32(x, y, z)),
-            (Some(host), _) => Some(host.fma64(x, y, z)),
-        };
-        number(fast, bits).unwrap_or_else(|| self.soft(bits, self.rounding, &|unit| unit.fma(a, b, c)))
+    pub fn add(&self, bits: u32, a: u64, b: u64) -> u64 {
+        let (x, y) = (Register::new(a), Register::new(b));
+        let fast = self.host.map(|host| match bits {
+            16 => host.single_to_half(host.add32(host.half_to_single(x), host.half_to_single(y))),
+            32 => host.add32(x, y),
+            _ => host.add64(x, y),
+        });
+        number(fast, bits).unwrap_or_else(|| self.soft(bits, self.rounding, &move |unit| unit.add(a, b)))
     }
 
     #[inline(always)]
     pub fn compare(&self, bits: u32, cond: FloatCond, a: u64, b: u64) -> bool {
         let format = Format::of_bits(bits);
         if format.is_nan(a) || format.is_nan(b) {
-            return self.soft(bits, self.rounding, &|unit| unit.compare(cond, a, b).into()) != 0;
+            return self.soft(bits, self.rounding, &move |unit| unit.compare(cond, a, b).into()) != 0;
         }
         let are_zeros = (a | b) & !format.sign_bit() == 0;
         match cond {
@@ -115,7 +83,7 @@ impl Fpu {
     #[inline(always)]
     pub fn extreme(&self, bits: u32, smaller: bool, a: u64, b: u64) -> u64 {
         if Format::of_bits(bits).is_nan(a) || Format::of_bits(bits).is_nan(b) {
-            return self.soft(bits, self.rounding, &|unit| if smaller { unit.min(a, b) } else { unit.max(a, b) });
+            return self.soft(bits, self.rounding, &move |unit| if smaller { unit.min(a, b) } else { unit.max(a, b) });
         }
         if (rank(a, bits) < rank(b, bits)) == smaller { a } else { b }
     }
@@ -129,7 +97,8 @@ impl Fpu {
             (32, _) => host.single_to_double(Register::new(a)),
             _ => host.double_to_single(Register::new(a)),
         });
-        number(fast, to).unwrap_or_else(|| self.soft(to, self.rounding, &|unit| unit.convert(Format::of_bits(from), a)))
+        number(fast, to)
+            .unwrap_or_else(|| self.soft(to, self.rounding, &move |unit| unit.convert(Format::of_bits(from), a)))
     }
 
     /// Narrows to half the width, rounding to odd.
@@ -140,7 +109,7 @@ impl Fpu {
         let rebias = (one(wide) >> dropped) - one(narrow);
         let magnitude = ((a & !wide.sign_bit()) >> dropped).wrapping_sub(rebias);
         if !(1 << narrow.fraction_bits()..narrow.infinity()).contains(&magnitude) {
-            return self.soft(from / 2, Rounding::Odd, &|unit| unit.convert(wide, a));
+            return self.soft(from / 2, Rounding::Odd, &move |unit| unit.convert(wide, a));
         }
         let inexact = a & ones(dropped as usize) != 0;
         self.raise(if inexact { flags::INEXACT } else { 0 });
@@ -191,7 +160,9 @@ impl Fpu {
     #[inline(always)]
     pub fn round_from_int(&self, bits: u32, signed: bool, a: u64) -> u64 {
         let kind = if signed { IntKind::S64 } else { IntKind::U64 };
-        let Some(host) = self.host else { return self.soft(bits, self.rounding, &|unit| unit.round_from_int(kind, a)) };
+        let Some(host) = self.host else {
+            return self.soft(bits, self.rounding, &move |unit| unit.round_from_int(kind, a));
+        };
         // The host takes only signed integers. Halving keeps the lowest bit, which rounding may need.
         let (is_huge, half) = (!signed && a >> 63 != 0, (a >> 1 | a & 1) as i64);
         match (bits, is_huge) {

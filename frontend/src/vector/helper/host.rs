@@ -1,47 +1,18 @@
-//! The host's scalar floating-point instructions, under the guest's rounding mode.
+//! The host's floating-point instructions, under the guest's rounding mode.
 //!
 //! Rust assumes the default MXCSR, so each is a piece of assembly that the compiler cannot fold or move.
 
-use rvrun_ir::Rounding;
-use rvrun_ir::float::flags;
+use rvrun_ir::{Header, Op, Rounding};
 use std::arch::asm;
 use std::arch::x86_64::{__m128i, _mm_cvtsi64_si128, _mm_cvtsi128_si64};
 
-const FLAGS: u32 = 0x3f;
-/// The guest's flags for MXCSR's invalid, denormal, zero, overflow, underflow and precision. Invalid
-/// operations are redone in software, and integer helpers may leave that flag behind, so it does not count.
-const GUEST_FLAGS: [u8; 64] = {
-    let meanings = [0, 0, flags::DIVIDE_BY_ZERO, flags::OVERFLOW, flags::UNDERFLOW, flags::INEXACT];
-    let mut table = [0; 64];
-    let mut index = 1_usize;
-    while index < 64 {
-        table[index] = table[index & (index - 1)] | meanings[index.trailing_zeros() as usize];
-        index += 1;
-    }
-    table
-};
-
-fn read_mxcsr() -> u32 {
-    let mut mxcsr = 0;
-    // SAFETY: it only writes the variable.
-    unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut mxcsr, options(nostack, preserves_flags)) };
-    mxcsr
-}
-
-fn write_mxcsr(mxcsr: u32) {
-    // SAFETY: exceptions stay masked, and only this module's assembly computes until `Host::leave`.
-    unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const mxcsr, options(nostack, readonly)) };
-}
-
-/// Shows that the host has the instructions, and that MXCSR is ready for them.
+/// Shows that the host has the instructions, and that MXCSR is the guest's.
 #[derive(Clone, Copy)]
-pub struct Host {
-    to_restore: Option<u32>,
-}
+pub struct Host(());
 
-/// A floating-point number in the low bits of a host register, with zeros above.
+/// A chunk of numbers, or one number with zeros above it.
 #[derive(Clone, Copy)]
-pub struct Register(__m128i);
+pub struct Register(pub __m128i);
 
 impl Register {
     #[inline(always)]
@@ -91,53 +62,46 @@ macro_rules! conversions {
 }
 
 impl Host {
-    /// Prepares MXCSR, unless the host cannot round that way. `raised` are the guest's flags so far.
-    ///
-    /// Under translated code the mode is right already. Flags in MXCSR may be the guest's or, under
-    /// the evaluator, stray ones: they can stay only if they make no difference.
-    #[inline]
-    pub fn enter(rounding: Rounding, raised: u8) -> Option<Host> {
-        let control = match rounding {
-            Rounding::NearestEven => 0x1f80,
-            Rounding::Down => 0x3f80,
-            Rounding::Up => 0x5f80,
-            Rounding::TowardZero => 0x7f80,
-            _ => return None,
-        };
-        if !(is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c")) {
-            return None;
-        }
-        let mxcsr = read_mxcsr();
-        if mxcsr & !FLAGS == control && GUEST_FLAGS[(mxcsr & FLAGS) as usize] & !raised == 0 {
-            return Some(Host { to_restore: None });
-        }
-        write_mxcsr(control);
-        Some(Host { to_restore: Some(mxcsr) })
+    #[inline(always)]
+    pub fn of(header: &Header) -> Option<Host> {
+        let is_ready = header.is_float_on_host && header.float.mode < Rounding::NearestAway as u8;
+        (is_ready && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c")).then_some(Host(()))
     }
 
-    /// Returns the flags that have been raised.
-    #[inline]
-    pub fn leave(self) -> u8 {
-        let raised = GUEST_FLAGS[(read_mxcsr() & FLAGS) as usize];
-        if let Some(mxcsr) = self.to_restore {
-            write_mxcsr(mxcsr);
+    /// An op of the IR, on numbers of `size` bytes.
+    #[inline(always)]
+    pub fn compute(self, op: Op, size: usize, [a, b, c]: [Register; 3]) -> Register {
+        match (op, size) {
+            (Op::FAdd, 4) => self.add32(a, b),
+            (Op::FAdd, _) => self.add64(a, b),
+            (Op::FSub, 4) => self.sub32(a, b),
+            (Op::FSub, _) => self.sub64(a, b),
+            (Op::FMul, 4) => self.mul32(a, b),
+            (Op::FMul, _) => self.mul64(a, b),
+            (Op::FDiv, 4) => self.div32(a, b),
+            (Op::FDiv, _) => self.div64(a, b),
+            (Op::Sqrt, 4) => self.sqrt32(a),
+            (Op::Sqrt, _) => self.sqrt64(a),
+            (_, 4) => self.fma32(a, b, c),
+            _ => self.fma64(a, b, c),
         }
-        raised
     }
 
     instructions! {
-        add32(b) "addss {a}, {b}";
-        add64(b) "addsd {a}, {b}";
-        sub32(b) "subss {a}, {b}";
-        sub64(b) "subsd {a}, {b}";
-        mul32(b) "mulss {a}, {b}";
-        mul64(b) "mulsd {a}, {b}";
-        div32(b) "divss {a}, {b}";
-        div64(b) "divsd {a}, {b}";
-        sqrt32() "sqrtss {a}, {a}";
-        sqrt64() "sqrtsd {a}, {a}";
-        fma32(b, c) "vfmadd213ss {a}, {b}, {c}";
-        fma64(b, c) "vfmadd213sd {a}, {b}, {c}";
+        add32(b) "addps {a}, {b}";
+        add64(b) "addpd {a}, {b}";
+        sub32(b) "subps {a}, {b}";
+        sub64(b) "subpd {a}, {b}";
+        mul32(b) "mulps {a}, {b}";
+        mul64(b) "mulpd {a}, {b}";
+        div32(b) "divps {a}, {b}";
+        div64(b) "divpd {a}, {b}";
+        sqrt32() "sqrtps {a}, {a}";
+        sqrt64() "sqrtpd {a}, {a}";
+        fma32(b, c) "vfmadd213ps {a}, {b}, {c}";
+        fma64(b, c) "vfmadd213pd {a}, {b}, {c}";
+        unordered32() "cmpunordps {a}, {a}";
+        unordered64() "cmpunordpd {a}, {a}";
         half_to_single() "vcvtph2ps {a}, {a}";
         single_to_half() "vcvtps2ph {a}, {a}, 4";
         single_to_double() "cvtps2pd {a}, {a}";

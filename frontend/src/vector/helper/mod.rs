@@ -16,6 +16,7 @@ macro_rules! by_sew {
     };
 }
 
+mod arithmetic;
 mod commit;
 pub mod estimate;
 mod fixed;
@@ -28,8 +29,9 @@ pub mod memory;
 pub mod permute;
 mod run;
 
+pub use arithmetic::{Arithmetic, Source, floats};
 pub use fixed::fixed;
-pub use float::{compares, converts, float_reduce, floats};
+pub use float::{float_reduce, numbers};
 pub use fpu::{Fpu, one};
 pub use lanes::{Lane, blocks, each, reduce};
 pub use run::{Run, ones};

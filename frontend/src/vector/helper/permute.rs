@@ -2,6 +2,7 @@
 
 use super::run::{Run, ones};
 use crate::vector::VectorFile;
+use crate::vector::file::{element, set_element};
 use crate::vector::shape::Shaped;
 
 const RESULT: usize = VectorFile::RESULT;
@@ -11,21 +12,28 @@ pub fn slide_up(run: &mut Run) {
         return;
     }
     let (size, distance) = (run.vtype.sew(), run.scalar.min(run.vl as u64) as usize);
-    run.copy(run.vs2, RESULT + distance * size, (run.vl - distance) * size);
-    // The elements below the distance stay as they are, even inactive ones.
-    run.start = run.start.max(distance);
-    run.merge(size);
-    run.fill_agnostic(size);
+    let moved = run.vs2..run.vs2 + (run.vl - distance) * size;
+    if run.masked || run.start > distance {
+        run.copy(run.vs2, RESULT + distance * size, moved.len());
+        // The elements below the distance stay as they are, even inactive ones.
+        run.start = run.start.max(distance);
+        run.merge(size);
+        return run.fill_agnostic(size);
+    }
+    run.cpu.v.0.copy_within(moved, run.vd + distance * size);
+    run.finish(size);
 }
 
 pub fn slide_down(run: &mut Run) {
     let (size, distance) = (run.vtype.sew(), run.scalar.min(run.vlmax() as u64) as usize);
     let available = run.vl.min(run.vlmax() - distance);
-    run.copy(run.vs2 + distance * size, RESULT, available * size);
+    let in_place = !run.masked && run.start == 0;
+    let (from, to) = (run.vs2 + distance * size, if in_place { run.vd } else { RESULT });
+    run.cpu.v.0.copy_within(from..from + available * size, to);
     if available < run.vl {
-        run.cpu.v.0[RESULT + available * size..RESULT + run.vl * size].fill(0);
+        run.cpu.v.0[to + available * size..to + run.vl * size].fill(0);
     }
-    run.commit(size);
+    if in_place { run.finish(size) } else { run.commit(size) }
 }
 
 pub fn slide_one_up(run: &mut Run) {
@@ -60,11 +68,24 @@ pub fn gather<S: Shaped>(_: S, run: &mut Run) {
     fn at<S: Shaped, const SEW: usize>(run: &mut Run) {
         let index_size = const { S::SHAPE.vs1.size(SEW) };
         let (vd, vs2, vs1, vlmax) = (run.vd, run.vs2, run.vs1, run.vlmax());
-        run.for_active(|file, element| {
-            let index = file.get(vs1 + element * index_size, index_size) as usize;
-            let found = file.get(vs2 + (index & (vlmax - 1)) * SEW, SEW);
-            file.set(vd + element * SEW, SEW, std::hint::select_unpredictable(index < vlmax, found, 0));
-        });
+        let found = |file: &VectorFile, index: u64| {
+            let found = file.get(vs2 + (index as usize & (vlmax - 1)) * SEW, SEW);
+            std::hint::select_unpredictable(index < vlmax as u64, found, 0)
+        };
+        if run.masked || run.start > 0 || !run.vl.is_multiple_of(8) {
+            run.for_active(|file, at| {
+                file.set(vd + at * SEW, SEW, found(file, file.get(vs1 + at * index_size, index_size)))
+            });
+        } else {
+            let file = &mut run.cpu.v;
+            for first in (0..run.vl).step_by(8) {
+                let indices = file.window(vs1 + first * index_size);
+                let results: [u64; 8] =
+                    std::array::from_fn(|at| found(file, element(&indices[at * index_size..], index_size)));
+                let out = file.window_mut(vd + first * SEW);
+                results.iter().enumerate().for_each(|(at, &result)| set_element(&mut out[at * SEW..], SEW, result));
+            }
+        }
         run.finish(SEW);
     }
     by_sew!(run, at::<S>(run));

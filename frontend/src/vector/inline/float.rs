@@ -1,16 +1,22 @@
 //! Expands floating point in single and double precision.
 //!
-//! A lane that is not active must raise no flag, so it computes with ones.
+//! A lane that is not active must raise no flag, so it computes with zeros, and divides by one.
 
+use super::lanewise::Operation;
 use super::simd::Simd;
 use super::{CHUNK, Chunk, Expanded, Site, lanewise};
-use crate::vector::helper::one;
+use crate::vector::helper::{Arithmetic, Source, one};
 use rvrun_ir::float::Format;
 use rvrun_ir::{AttrKind, FloatCond, Form, Inst, IntKind, Op, Rounding, Type, Value};
+use smallvec::SmallVec;
 
 impl Simd<'_, '_> {
     pub(super) fn float_form(self) -> Form {
         if self.size == 4 { Form::VF32 } else { Form::VF64 }
+    }
+
+    pub(super) fn format(self) -> Format {
+        Format::of_bits(self.bits())
     }
 
     fn float_type(self) -> Type {
@@ -22,55 +28,58 @@ impl Simd<'_, '_> {
         self.builder.emit(Inst::new(op, self.float_form(), args).with_attr(rounding))
     }
 
-    pub fn negated(self, a: Value) -> Value {
-        self.float(Op::FNeg, &[a])
-    }
-
     pub fn holds(self, cond: FloatCond, a: Value, b: Value) -> Value {
         self.builder.emit(Inst::new(Op::FCmp, self.float_form(), &[a, b]).with_attr(cond as u8))
     }
 
+    /// A lane as a scalar. The IR has a half as its bits.
     pub(super) fn number(self, vector: Value, lane: usize) -> Value {
-        let bits = self.get(vector, lane);
-        self.builder.bitcast(self.float_type(), if self.size == 4 { self.builder.extrl(bits) } else { bits })
+        let (b, bits) = (self.builder, self.get(vector, lane));
+        match self.size {
+            2 => bits,
+            4 => b.bitcast(Type::F32, b.extrl(bits)),
+            _ => b.bitcast(Type::F64, bits),
+        }
     }
 
     pub(super) fn bits_of(self, number: Value) -> Value {
         let b = self.builder;
-        if self.size == 4 {
-            b.op(Op::Extu, Form::I64, &[b.bitcast(Type::I32, number)])
-        } else {
-            b.bitcast(Type::I64, number)
+        match self.size {
+            2 => number,
+            4 => b.op(Op::Extu, Form::I64, &[b.bitcast(Type::I32, number)]),
+            _ => b.bitcast(Type::I64, number),
         }
+    }
+}
+
+impl Site<'_, '_> {
+    /// Fails for halves, and in the rounding mode that the host lacks.
+    pub(super) fn need_host_floats(&self) -> Expanded {
+        (self.sew() >= 4 && self.b.target.mode.rounding == Some(Rounding::Dynamic)).then_some(())
     }
 }
 
 impl Chunk<'_, '_, '_> {
     pub fn fa(&self) -> Value {
-        self.harmless(self.site.layout.vs2.size.into(), &|c| c.a())
+        self.harmless(Source::A, false)
     }
 
     pub fn fb(&self) -> Value {
-        self.harmless(self.site.sew(), &|c| c.b())
+        self.harmless(Source::B, false)
     }
 
-    pub fn fd(&self) -> Value {
-        self.harmless(self.size, &|c| c.d())
-    }
-
-    /// An operand whose numbers have `size` bytes, converted to this chunk's.
-    fn harmless(&self, size: usize, read: &dyn Fn(&Chunk) -> Value) -> Value {
+    /// An operand, converted to this chunk's numbers.
+    fn harmless(&self, source: Source, is_divisor: bool) -> Value {
+        let (size, read): (_, Operation) = match source {
+            Source::A => (self.site.layout.vs2.size.into(), |c| c.a()),
+            Source::B => (self.site.sew(), |c| c.b()),
+            Source::D => (self.size, |c| c.d()),
+        };
         if size == self.size {
-            return self.site.or_else(size, self.index, read(self), one(Format::of_bits(self.bits())));
+            return self.site.or_else(size, self.index, read(self), if is_divisor { one(self.format()) } else { 0 });
         }
-        let singles = self.narrower().harmless(size, read);
+        let singles = self.narrower().harmless(source, is_divisor);
         self.float(Op::FExt, &[self.pick(CHUNK / 2, |byte| (byte + CHUNK / 2 * self.index) % CHUNK, |_| singles)])
-    }
-
-    /// `a * b + c`, with the product or the addend negated.
-    pub fn fused(&self, [a, b, c]: [Value; 3], negate_product: bool, negate_addend: bool) -> Value {
-        let signed = |value, negate| if negate { self.negated(value) } else { value };
-        self.float(Op::Fma, &[signed(a, negate_product), b, signed(c, negate_addend)])
     }
 
     /// Applies `scalar` to each lane of `source` below `vl`.
@@ -80,17 +89,24 @@ impl Chunk<'_, '_, '_> {
     }
 }
 
-/// `vd` becomes `vs1 * vs2 + vd`.
-pub fn accumulate(site: &Site, negate_product: bool, negate_addend: bool) -> Expanded {
-    lanewise(site, |c| c.fused([c.fb(), c.fa(), c.fd()], negate_product, negate_addend))
+/// As `lanewise`, for an operation that needs the host's floating point.
+pub fn computing(site: &Site, operation: impl Fn(&Chunk) -> Value) -> Expanded {
+    site.need_host_floats()?;
+    lanewise(site, operation)
 }
 
-/// `vd` becomes `vs1 * vd + vs2`.
-pub fn multiply_add(site: &Site, negate_product: bool, negate_addend: bool) -> Expanded {
-    lanewise(site, |c| c.fused([c.fb(), c.fd(), c.fa()], negate_product, negate_addend))
+pub fn arithmetic(site: &Site, Arithmetic { op, sources, negated }: Arithmetic) -> Expanded {
+    computing(site, |c| {
+        let operand = |index: usize| match c.harmless(sources[index], (op, index) == (Op::FDiv, 1)) {
+            number if negated[index] => c.float(Op::FNeg, &[number]),
+            number => number,
+        };
+        c.float(op, &(0..sources.len()).map(operand).collect::<SmallVec<[_; 3]>>())
+    })
 }
 
 pub fn narrow_floats(site: &Site) -> Expanded {
+    site.need_host_floats()?;
     let singles = site.lanes(4);
     let interleave = |low, high| singles.pick(CHUNK, |byte| byte % 8 + byte / 8 * CHUNK, |chunk| [low, high][chunk]);
     site.narrow(&|c| singles.float(Op::FNarrow, &[c.fa()]), &interleave)
@@ -98,6 +114,7 @@ pub fn narrow_floats(site: &Site) -> Expanded {
 
 /// Runs a conversion at the wider of its two widths.
 fn convert(site: &Site, operation: impl Fn(&Chunk) -> Value) -> Expanded {
+    site.need_host_floats()?;
     if site.layout.vd.size < site.layout.vs2.size {
         return site.narrow(&operation, &|low, high| site.truncate(low, high));
     }

@@ -101,29 +101,9 @@ impl<'c, 's, 'a> Chunk<'c, 's, 'a> {
     pub fn shifted(&self, op: Op, a: Value) -> Value {
         match self.scalar.value {
             Some(count) => self.shift(op, a, count),
-            None => self.shift_each(op, a, self.b()),
+            None if op == Op::Shls && matches!(self.size, 2 | 4) => self.mul(a, self.powers_of_two(self.b())),
+            None => self.by_counts(a, self.b(), |a, count| self.shift(op, a, count)),
         }
-    }
-
-    /// `toward` is the shift in the direction of the rotation, and `back` the other.
-    pub fn rotated(&self, toward: Op, back: Op) -> Value {
-        let (a, b) = (self.a(), self.site.b);
-        let wrapped = match self.scalar.value {
-            Some(count) => self.shift(back, a, b.unary(Op::Neg, count)),
-            None => self.shift_each(back, a, self.sub(self.splat(0), self.b())),
-        };
-        self.or(self.shifted(toward, a), wrapped)
-    }
-
-    pub fn reversed_bytes(&self) -> Value {
-        self.pick(super::CHUNK, |byte| byte ^ (self.size - 1), |_| self.a())
-    }
-
-    pub fn reversed_in_bytes(&self, a: Value) -> Value {
-        let (bytes, zero) = (self.sized(1), self.splat(0));
-        let reversed = |shift: u32| bytes.constant(move |nibble| ((nibble as u8).reverse_bits() >> shift).into());
-        let (low, high) = (self.and(a, bytes.splat(15)), bytes.shift(Op::Shrs, a, 4));
-        self.or(self.shuffle(reversed(0), zero, low), self.shuffle(reversed(4), zero, high))
     }
 
     /// Whether `x` and the carry together are more than `y`.
@@ -178,7 +158,23 @@ pub fn narrowing(site: &Site, operation: Operation) -> Expanded {
     site.narrow(&operation, &|low, high| site.truncate(low, high))
 }
 
-/// Works at twice SEW, and keeps the high half of each lane.
-pub fn high_half(site: &Site, operation: Operation) -> Expanded {
-    site.narrow(&|c| c.shift(Op::Shrs, operation(c), 4 * c.size as i64), &|low, high| site.truncate(low, high))
+/// The high half of the product of `vs2` and the second operand.
+pub fn high_product(site: &Site, first_signed: bool, second_signed: bool) -> Expanded {
+    if site.sew() < 8 {
+        let product = |c: &Chunk| c.mul(c.first(first_signed), c.second(second_signed));
+        return site
+            .narrow(&|c| c.shift(Op::Shrs, product(c), 4 * c.size as i64), &|low, high| site.truncate(low, high));
+    }
+    lanewise(site, |c| {
+        let (b, first, second) = (site.b, c.a(), c.b());
+        let high =
+            |lane| b.binary(if second_signed { Op::Mulsh } else { Op::Muluh }, c.get(first, lane), c.get(second, lane));
+        let product = c.set(c.dup(high(0)), 1, high(1));
+        // As an unsigned number, a negative one is too large by 2 to the 64th.
+        if first_signed == second_signed {
+            product
+        } else {
+            c.sub(product, c.and(second, c.cmp(Cond::Lt, first, c.splat(0))))
+        }
+    })
 }

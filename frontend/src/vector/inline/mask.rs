@@ -1,6 +1,6 @@
 //! Expands what reads or writes masks. A mask is handled in 64-bit words, on the host's integer unit.
 
-use super::{Expanded, Site};
+use super::{CHUNK, Expanded, Site};
 use crate::vector::helper::ones;
 use rvrun_ir::{Builder, Cond, Op, Value};
 use smallvec::SmallVec;
@@ -100,5 +100,25 @@ pub fn around_first(site: &Site, operation: fn(&Builder, Value, Value) -> Value)
         result
     };
     site.write_mask(&(0..site.words()).map(word).collect::<SmallVec<[_; MAX_WORDS]>>());
+    Some(())
+}
+
+/// Sums within a chunk by doubling steps, and adds the total of the chunks before.
+pub fn running_count(site: &Site) -> Expanded {
+    let (simd, mut total) = (site.lanes(site.sew()), None);
+    site.write(site.layout.vd, |chunk| {
+        // A set bit is minus one here.
+        let bits = site.or_else(simd.size, chunk, site.spread(site.layout.vs2.first, simd.size, chunk), 0);
+        let add_lower = |sums, step: u32| {
+            simd.add(
+                sums,
+                simd.pick(CHUNK, |byte| CHUNK + byte - (simd.size << step), |chunk| [simd.splat(0), sums][chunk]),
+            )
+        };
+        let sums = (0..simd.count().ilog2()).fold(bits, add_lower);
+        let sums = total.map_or(sums, |total| simd.add(sums, total));
+        total = Some(simd.broadcast(sums, simd.count() - 1));
+        simd.sub(bits, sums)
+    });
     Some(())
 }

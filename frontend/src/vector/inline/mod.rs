@@ -4,6 +4,7 @@
 //! optimizer to keep chunks in registers. It returns None, having changed nothing, for a case that
 //! it leaves to the helper.
 
+mod bits;
 pub mod fixed;
 pub mod float;
 mod lanewise;
@@ -15,15 +16,14 @@ mod registers;
 mod simd;
 
 use lanewise::Chunk;
-pub use lanewise::{high_half, lanewise, narrowing};
+pub use lanewise::{high_product, lanewise, narrowing};
 pub use registers::Facts;
 
-use super::shape::{Layout, Numbers, Shape, takes_scalar, uses_v0};
+use super::shape::{Layout, Shape, takes_scalar, uses_v0};
 use super::state::Vtype;
 use crate::lift::Lifter;
 use crate::table::Insn;
-use rvrun_ir::float::Format;
-use rvrun_ir::{Cond, Form, Op, Operand, Rounding, Type, Value};
+use rvrun_ir::{Cond, Operand, Value};
 use simd::Simd;
 
 pub type Expanded = Option<()>;
@@ -59,13 +59,8 @@ impl<'s, 'a> Site<'s, 'a> {
         let (vtype, vl) = b.vector.get().configuration().filter(|&(_, vl)| b.specializes() && vl > 0)?;
         let masked = uses_v0(insn.bits) && !shape.carries;
         let site = Site { b, insn, shape, layout: layout?, vtype, vl: vl as usize, masked, call_helper };
-        let has_host_floats = match shape.numbers {
-            Numbers::Integers => true,
-            Numbers::Brain => false,
-            _ => site.sew() >= 4 && b.target.mode.rounding == Some(Rounding::Dynamic),
-        };
         let widest = site.layout.vd.size.max(site.layout.vs2.size).into();
-        (has_host_floats && site.chunks(widest) * usize::from(shape.fields) <= MAX_CHUNKS).then_some(site)
+        (site.chunks(widest) * usize::from(shape.fields) <= MAX_CHUNKS).then_some(site)
     }
 
     fn sew(&self) -> usize {
@@ -97,10 +92,10 @@ impl<'s, 'a> Site<'s, 'a> {
     /// The operand in place of `vs1`, if there is one. Bits above SEW are not defined.
     fn scalar(&self) -> Option<Value> {
         let (b, insn) = (self.b, self.insn);
-        takes_scalar(insn.bits).then(|| match (insn.bits >> 12 & 7, self.sew()) {
-            (3, _) => b.int(insn.imm),
-            (5, 4) => b.op(Op::Extu, Form::I64, &[b.bitcast(Type::I32, b.number(Format::Single, insn.rs1))]),
-            (5, _) => b.bitcast(Type::I64, b.number(Format::Double, insn.rs1)),
+        let sew = self.lanes(self.sew());
+        takes_scalar(insn.bits).then(|| match insn.bits >> 12 & 7 {
+            3 => b.int(insn.imm),
+            5 => sew.bits_of(b.number(sew.format(), insn.rs1)),
             _ => b.x(insn.rs1),
         })
     }

@@ -8,7 +8,7 @@ use rvrun_ir::{Cond, Op, Value};
 /// An index that is not known takes a lookup in each chunk of the source, for each of the result.
 const MAX_LOOKUPS: usize = 16;
 /// A byte holds a place in the source, or one before or after it that must not wrap into it.
-const MAX_SOURCE_BYTES: usize = 64;
+const MAX_SOURCE_BYTES: usize = 128;
 
 impl Site<'_, '_> {
     fn source_bytes(&self) -> usize {
@@ -34,8 +34,8 @@ impl Site<'_, '_> {
         self.lanes(1).pick(self.used(self.sew(), chunk), place, |chunk| self.source(chunk))
     }
 
-    fn can_look_up(&self) -> bool {
-        let lookups = self.source_bytes().div_ceil(CHUNK) * self.chunks(self.sew());
+    fn can_look_up(&self, chunks: usize) -> bool {
+        let lookups = self.source_chunks() * chunks;
         self.source_bytes() <= MAX_SOURCE_BYTES && lookups <= MAX_LOOKUPS
     }
 
@@ -53,14 +53,28 @@ impl Site<'_, '_> {
         self.source_bytes().div_ceil(CHUNK)
     }
 
-    /// The scalar operand as a number of bytes, at most those of the source.
-    fn distance(&self) -> Option<Result<usize, Value>> {
+    /// The scalar operand as a number of bytes, at most those of the source. If it is not known, it is
+    /// in each byte of a vector, to look up so many chunks with.
+    fn distance(&self, chunks: usize) -> Option<Result<usize, Value>> {
         let (b, scalar, bytes) = (self.b, self.scalar()?, self.lanes(1));
         if let Some(known) = bytes.known(scalar) {
             return Some(Ok(known.min(self.vlmax() as u64) as usize * self.sew()));
         }
         let clamped = || b.binary(Op::Umin, scalar, self.vlmax() as i64);
-        self.can_look_up().then(|| Err(bytes.dup(b.shl(clamped(), i64::from(self.sew().ilog2())))))
+        self.can_look_up(chunks).then(|| Err(bytes.dup(b.shl(clamped(), i64::from(self.sew().ilog2())))))
+    }
+
+    /// A chunk of `vs1` at SEW. An index that does not fit becomes another that is out of range.
+    fn indices(&self, chunk: usize) -> Value {
+        let (group, size) = (self.layout.vs1, usize::from(self.layout.vs1.size));
+        if size <= self.sew() {
+            return self.read_extended(group, self.sew(), chunk, false);
+        }
+        let wide = self.lanes(size);
+        let clamped = |chunk| wide.op(Op::Umin, self.read(group, chunk), wide.splat(self.vlmax() as u64));
+        let parts = size / self.sew();
+        let place = |byte| byte / self.sew() * size + byte % self.sew();
+        wide.pick(self.used(self.sew(), chunk), place, |part| clamped(parts * chunk + part))
     }
 
     /// The place of each byte of a chunk.
@@ -70,7 +84,7 @@ impl Site<'_, '_> {
 }
 
 pub fn slide_down(site: &Site) -> Expanded {
-    let distance = site.distance()?;
+    let distance = site.distance(site.chunks(site.sew()))?;
     site.write(site.layout.vd, |chunk| match distance {
         Ok(bytes) => site.slid(chunk, bytes as isize),
         Err(bytes) => site.look_up(site.lanes(1).add(site.places(chunk), bytes), chunk..site.source_chunks()),
@@ -80,7 +94,7 @@ pub fn slide_down(site: &Site) -> Expanded {
 
 pub fn slide_up(site: &Site) -> Expanded {
     // The elements below the distance would have to be spared the ones.
-    let distance = site.distance().filter(|_| !site.fills_inactive())?;
+    let distance = site.distance(site.chunks(site.sew())).filter(|_| !site.fills_inactive())?;
     let (simd, vd) = (site.lanes(1), site.layout.vd);
     site.write(vd, |chunk| match distance.map(|bytes| (bytes, bytes.saturating_sub(CHUNK * chunk))) {
         Ok((_, CHUNK..)) => site.read(vd, chunk),
@@ -90,7 +104,7 @@ pub fn slide_up(site: &Site) -> Expanded {
         }
         Err(bytes) => {
             let slid = site.look_up(simd.sub(site.places(chunk), bytes), 0..chunk + 1);
-            simd.select(simd.cmp(Cond::Lt, site.places(chunk), bytes), site.read(vd, chunk), slid)
+            simd.select(simd.cmp(Cond::Ltu, site.places(chunk), bytes), site.read(vd, chunk), slid)
         }
     });
     Some(())
@@ -115,7 +129,7 @@ fn slide_one(site: &Site, distance: isize, entering: usize) -> Expanded {
 
 pub fn broadcast(site: &Site) -> Expanded {
     let (simd, bytes) = (site.lanes(site.sew()), site.lanes(1));
-    let copies = match site.distance()? {
+    let copies = match site.distance(1)? {
         Ok(place) => simd.broadcast(site.source(place / CHUNK), place % CHUNK / simd.size),
         Err(place) => {
             site.look_up(bytes.add(bytes.constant(|byte| (byte % simd.size) as u64), place), 0..site.source_chunks())
@@ -126,11 +140,11 @@ pub fn broadcast(site: &Site) -> Expanded {
 }
 
 pub fn gather(site: &Site) -> Expanded {
-    let (size, indices) = (site.sew(), site.layout.vs1);
-    (site.can_look_up() && usize::from(indices.size) <= size).then_some(())?;
+    let size = site.sew();
+    site.can_look_up(site.chunks(size)).then_some(())?;
     let (simd, bytes) = (site.lanes(size), site.lanes(1));
     site.write(site.layout.vd, |chunk| {
-        let mut places = site.read_extended(indices, size, chunk, false);
+        let mut places = site.indices(chunk);
         if size > 1 {
             let first =
                 simd.shift(Op::Shls, simd.op(Op::Umin, places, simd.splat(site.vlmax() as u64)), size.ilog2() as i64);

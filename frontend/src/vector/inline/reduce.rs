@@ -32,12 +32,17 @@ pub fn integers(site: &Site, op: Op, signed: bool) -> Expanded {
 
 /// Goes through the elements in order. All lanes do the same, so none raises a flag of its own.
 pub fn floats(site: &Site, op: Op) -> Expanded {
-    (!site.masked && site.vl <= MAX_ORDERED).then_some(())?;
+    site.need_host_floats().filter(|()| site.vl <= MAX_ORDERED)?;
     let (source, simd) = (site.lanes(site.sew()), site.lanes(site.layout.vd.size.into()));
     let mut sum = simd.broadcast(site.get(site.layout.vs1.first, 0, simd.size), 0);
     for index in 0..site.vl {
-        let element = source.broadcast(site.read(site.layout.vs2, index / source.count()), index % source.count());
-        sum = simd.float(op, &[sum, if source.size < simd.size { simd.float(Op::FExt, &[element]) } else { element }]);
+        let (chunk, lane) = (index / source.count(), index % source.count());
+        let mut element = source.broadcast(site.read(site.layout.vs2, chunk), lane);
+        let active = site.masked.then(|| source.broadcast(site.spread_v0(source.size, chunk), lane));
+        let harmless = |number| active.map_or(number, |active| simd.and(number, active));
+        element = if source.size < simd.size { simd.float(Op::FExt, &[harmless(element)]) } else { harmless(element) };
+        let next = simd.float(op, &[harmless(sum), element]);
+        sum = active.map_or(next, |active| simd.select(active, next, sum));
     }
     site.write_first(sum);
     Some(())

@@ -166,15 +166,19 @@ impl Site<'_, '_> {
 
     /// The bits of `v0` for a chunk, each over its lane. Lanes from `vl` on are not defined.
     pub(super) fn spread_v0(&self, size: usize, chunk: usize) -> Value {
+        self.spread(0, size, chunk)
+    }
+
+    pub(super) fn spread(&self, register: u8, size: usize, chunk: usize) -> Value {
         let simd = self.lanes(size);
-        if let Some(lanes) = self.find_spread(0, size, chunk) {
+        if let Some(lanes) = self.find_spread(register, size, chunk) {
             return lanes;
-        } else if let Some(narrow) = self.find_spread(0, size / 2, chunk / 2) {
+        } else if let Some(narrow) = self.find_spread(register, size / 2, chunk / 2) {
             return simd.extend(narrow, true, chunk % 2 == 1);
         }
         // Each lane gets a copy of the part of the mask that its bit is in.
         let (first, width) = (chunk * simd.count(), 8 * size);
-        let word = self.mask_word(0, first / 64);
+        let word = self.mask_word(register, first / 64);
         let copies = match size {
             1 => simd.pick(CHUNK, |byte| (first % 64 + byte) / 8, |_| simd.sized(8).dup(word)),
             _ if first % 64 < width => simd.dup(word),
@@ -182,7 +186,7 @@ impl Site<'_, '_> {
         };
         let own_bit = simd.constant(|lane| 1 << ((first + lane) % width));
         let lanes = simd.cmp(Cond::Eq, simd.and(copies, own_bit), own_bit);
-        self.note_spread(0, size, chunk, lanes);
+        self.note_spread(register, size, chunk, lanes);
         lanes
     }
 

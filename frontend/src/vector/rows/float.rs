@@ -2,8 +2,9 @@
 
 use super::{SIGNED, UNSIGNED};
 use crate::table::Row;
-use crate::vector::helper::{Fpu, Lane, blocks, compares, converts, each, estimate, float_reduce, floats};
-use crate::vector::inline::float::{accumulate, from_integers, multiply_add, narrow_floats, to_integers};
+use crate::vector::helper::Source::{A, B, D};
+use crate::vector::helper::{Arithmetic, Fpu, Lane, blocks, estimate, float_reduce, floats, numbers};
+use crate::vector::inline::float::{arithmetic, computing, from_integers, narrow_floats, to_integers};
 use crate::vector::inline::{lanewise, reduce};
 use crate::vector::shape::Numbers::{Brain, Converted, WideFloats};
 use crate::vector::shape::{self, COMPARE, MOVE, REDUCE, Shape, WIDE_REDUCE};
@@ -18,67 +19,60 @@ const WIDE: Shape = shape::WIDE.float();
 const UP: Shape = WIDEN.unary();
 const DOWN: Shape = shape::NARROW.float().unary();
 
+const ADD: Arithmetic = Arithmetic::new(Op::FAdd, &[A, B]);
+const SUB: Arithmetic = Arithmetic::new(Op::FSub, &[A, B]);
+const RSUB: Arithmetic = Arithmetic::new(Op::FSub, &[B, A]);
+const MUL: Arithmetic = Arithmetic::new(Op::FMul, &[A, B]);
+const DIV: Arithmetic = Arithmetic::new(Op::FDiv, &[A, B]);
+const RDIV: Arithmetic = Arithmetic::new(Op::FDiv, &[B, A]);
+const SQRT: Arithmetic = Arithmetic::new(Op::Sqrt, &[A]);
+const MADD: Arithmetic = Arithmetic::new(Op::Fma, &[B, D, A]);
+const NMADD: Arithmetic = MADD.negating(true, true);
+const MSUB: Arithmetic = MADD.negating(false, true);
+const NMSUB: Arithmetic = MADD.negating(true, false);
+const MACC: Arithmetic = Arithmetic::new(Op::Fma, &[B, A, D]);
+const NMACC: Arithmetic = MACC.negating(true, true);
+const MSAC: Arithmetic = MACC.negating(false, true);
+const NMSAC: Arithmetic = MACC.negating(true, false);
+
 #[rustfmt::skip]
 pub static ROWS: &[&[Row]] = families! {
-    "vfadd"      "000000" F [vv vf]   V, SAME, floats(|u, l| u.add(l.bits, l.a, l.b))
-        => lanewise(|c| c.float(Op::FAdd, &[c.fa(), c.fb()]));
-    "vfsub"      "000010" F [vv vf]   V, SAME, floats(|u, l| u.sub(l.bits, l.a, l.b))
-        => lanewise(|c| c.float(Op::FSub, &[c.fa(), c.fb()]));
-    "vfrsub"     "100111" F [vf]      V, SAME, floats(|u, l| u.sub(l.bits, l.b, l.a))
-        => lanewise(|c| c.float(Op::FSub, &[c.fb(), c.fa()]));
-    "vfmul"      "100100" F [vv vf]   V, SAME, floats(|u, l| u.mul(l.bits, l.a, l.b))
-        => lanewise(|c| c.float(Op::FMul, &[c.fa(), c.fb()]));
-    "vfdiv"      "100000" F [vv vf]   V, SAME, floats(|u, l| u.div(l.bits, l.a, l.b))
-        => lanewise(|c| c.float(Op::FDiv, &[c.fa(), c.fb()]));
-    "vfrdiv"     "100001" F [vf]      V, SAME, floats(|u, l| u.div(l.bits, l.b, l.a))
-        => lanewise(|c| c.float(Op::FDiv, &[c.fb(), c.fa()]));
-    "vfwadd"     "110000" F [vv vf]   V, WIDEN, floats(|u, l| u.add(l.bits, l.a, l.b))
-        => lanewise(|c| c.float(Op::FAdd, &[c.fa(), c.fb()]));
-    "vfwsub"     "110010" F [vv vf]   V, WIDEN, floats(|u, l| u.sub(l.bits, l.a, l.b))
-        => lanewise(|c| c.float(Op::FSub, &[c.fa(), c.fb()]));
-    "vfwadd"     "110100" F [wv wf]   V, WIDE, floats(|u, l| u.add(l.bits, l.a, l.b))
-        => lanewise(|c| c.float(Op::FAdd, &[c.fa(), c.fb()]));
-    "vfwsub"     "110110" F [wv wf]   V, WIDE, floats(|u, l| u.sub(l.bits, l.a, l.b))
-        => lanewise(|c| c.float(Op::FSub, &[c.fa(), c.fb()]));
-    "vfwmul"     "111000" F [vv vf]   V, WIDEN, floats(|u, l| u.mul(l.bits, l.a, l.b))
-        => lanewise(|c| c.float(Op::FMul, &[c.fa(), c.fb()]));
+    "vfadd"      "000000" F [vv vf]   V, SAME, floats(ADD) => arithmetic(ADD);
+    "vfsub"      "000010" F [vv vf]   V, SAME, floats(SUB) => arithmetic(SUB);
+    "vfrsub"     "100111" F [vf]      V, SAME, floats(RSUB) => arithmetic(RSUB);
+    "vfmul"      "100100" F [vv vf]   V, SAME, floats(MUL) => arithmetic(MUL);
+    "vfdiv"      "100000" F [vv vf]   V, SAME, floats(DIV) => arithmetic(DIV);
+    "vfrdiv"     "100001" F [vf]      V, SAME, floats(RDIV) => arithmetic(RDIV);
+    "vfwadd"     "110000" F [vv vf]   V, WIDEN, floats(ADD) => arithmetic(ADD);
+    "vfwsub"     "110010" F [vv vf]   V, WIDEN, floats(SUB) => arithmetic(SUB);
+    "vfwadd"     "110100" F [wv wf]   V, WIDE, floats(ADD) => arithmetic(ADD);
+    "vfwsub"     "110110" F [wv wf]   V, WIDE, floats(SUB) => arithmetic(SUB);
+    "vfwmul"     "111000" F [vv vf]   V, WIDEN, floats(MUL) => arithmetic(MUL);
 
-    "vfmadd"     "101000" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.d, l.a))
-        => multiply_add(PLUS, PLUS);
-    "vfnmadd"    "101001" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.d, l.a ^ l.sign()))
-        => multiply_add(MINUS, MINUS);
-    "vfmsub"     "101010" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.d, l.a ^ l.sign()))
-        => multiply_add(PLUS, MINUS);
-    "vfnmsub"    "101011" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.d, l.a))
-        => multiply_add(MINUS, PLUS);
-    "vfmacc"     "101100" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d))
-        => accumulate(PLUS, PLUS);
-    "vfnmacc"    "101101" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d ^ l.sign()))
-        => accumulate(MINUS, MINUS);
-    "vfmsac"     "101110" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d ^ l.sign()))
-        => accumulate(PLUS, MINUS);
-    "vfnmsac"    "101111" F [avv avf] V, SAME.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d))
-        => accumulate(MINUS, PLUS);
-    "vfwmacc"    "111100" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d))
-        => accumulate(PLUS, PLUS);
-    "vfwnmacc"   "111101" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d ^ l.sign()))
-        => accumulate(MINUS, MINUS);
-    "vfwmsac"    "111110" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d ^ l.sign()))
-        => accumulate(PLUS, MINUS);
-    "vfwnmsac"   "111111" F [avv avf] V, WIDEN.updating(), floats(|u, l| u.fma(l.bits, l.b ^ l.sign(), l.a, l.d))
-        => accumulate(MINUS, PLUS);
-    "vfwmaccbf16" "111011" F [avv avf] ZVFBFWMA, WIDEN.updating().of(Brain), floats(|u, l| u.fma(l.bits, l.b, l.a, l.d));
+    "vfmadd"     "101000" F [avv avf] V, SAME.updating(), floats(MADD) => arithmetic(MADD);
+    "vfnmadd"    "101001" F [avv avf] V, SAME.updating(), floats(NMADD) => arithmetic(NMADD);
+    "vfmsub"     "101010" F [avv avf] V, SAME.updating(), floats(MSUB) => arithmetic(MSUB);
+    "vfnmsub"    "101011" F [avv avf] V, SAME.updating(), floats(NMSUB) => arithmetic(NMSUB);
+    "vfmacc"     "101100" F [avv avf] V, SAME.updating(), floats(MACC) => arithmetic(MACC);
+    "vfnmacc"    "101101" F [avv avf] V, SAME.updating(), floats(NMACC) => arithmetic(NMACC);
+    "vfmsac"     "101110" F [avv avf] V, SAME.updating(), floats(MSAC) => arithmetic(MSAC);
+    "vfnmsac"    "101111" F [avv avf] V, SAME.updating(), floats(NMSAC) => arithmetic(NMSAC);
+    "vfwmacc"    "111100" F [avv avf] V, WIDEN.updating(), floats(MACC) => arithmetic(MACC);
+    "vfwnmacc"   "111101" F [avv avf] V, WIDEN.updating(), floats(NMACC) => arithmetic(NMACC);
+    "vfwmsac"    "111110" F [avv avf] V, WIDEN.updating(), floats(MSAC) => arithmetic(MSAC);
+    "vfwnmsac"   "111111" F [avv avf] V, WIDEN.updating(), floats(NMSAC) => arithmetic(NMSAC);
+    "vfwmaccbf16" "111011" F [avv avf] ZVFBFWMA, WIDEN.updating().of(Brain), floats(MACC);
 
-    "vfsqrt.v"   "010011" F ["00000"] V, UNARY, floats(|u, l| u.sqrt(l.bits, l.a))
-        => lanewise(|c| c.float(Op::Sqrt, &[c.fa()]));
-    "vfrsqrt7.v" "010011" F ["00100"] V, UNARY, compares(estimate::reciprocal_root);
-    "vfrec7.v"   "010011" F ["00101"] V, UNARY, compares(estimate::reciprocal);
-    "vfclass.v"  "010011" F ["10000"] V, UNARY, each(|l| Format::of_bits(l.bits).class(l.a));
+    "vfsqrt.v"   "010011" F ["00000"] V, UNARY, floats(SQRT) => arithmetic(SQRT);
+    "vfrsqrt7.v" "010011" F ["00100"] V, UNARY, numbers(estimate::reciprocal_root);
+    "vfrec7.v"   "010011" F ["00101"] V, UNARY, numbers(estimate::reciprocal);
+    "vfclass.v"  "010011" F ["10000"] V, UNARY, blocks(|l| Format::of_bits(l.bits).class(l.a))
+        => lanewise(|c| c.class());
 
-    "vfmin"      "000100" F [vv vf]   V, SAME, compares(|u, l| u.extreme(l.bits, true, l.a, l.b))
-        => lanewise(|c| c.float(Op::FMin, &[c.fa(), c.fb()]));
-    "vfmax"      "000110" F [vv vf]   V, SAME, compares(|u, l| u.extreme(l.bits, false, l.a, l.b))
-        => lanewise(|c| c.float(Op::FMax, &[c.fa(), c.fb()]));
+    "vfmin"      "000100" F [vv vf]   V, SAME, numbers(|u, l| u.extreme(l.bits, true, l.a, l.b))
+        => computing(|c| c.float(Op::FMin, &[c.fa(), c.fb()]));
+    "vfmax"      "000110" F [vv vf]   V, SAME, numbers(|u, l| u.extreme(l.bits, false, l.a, l.b))
+        => computing(|c| c.float(Op::FMax, &[c.fa(), c.fb()]));
     "vfsgnj"     "001000" F [vv vf]   V, SAME, blocks(|l| l.a & !l.sign() | l.b & l.sign())
         => lanewise(|c| c.select(c.signs(), c.b(), c.a()));
     "vfsgnjn"    "001001" F [vv vf]   V, SAME, blocks(|l| l.a & !l.sign() | !l.b & l.sign())
@@ -90,18 +84,18 @@ pub static ROWS: &[&[Row]] = families! {
     "vfmv.v.f"   "010111" F [(" vd, fs1" "1 00000 ....." x)] V, MOVE.float(), blocks(|l| l.b)
         => lanewise(|c| c.b());
 
-    "vmfeq"      "011000" F [vv vf]   V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Eq, l.a, l.b))
-        => lanewise(|c| c.holds(Eq, c.fa(), c.fb()));
-    "vmfle"      "011001" F [vv vf]   V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Le, l.a, l.b))
-        => lanewise(|c| c.holds(Le, c.fa(), c.fb()));
-    "vmflt"      "011011" F [vv vf]   V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Lt, l.a, l.b))
-        => lanewise(|c| c.holds(Lt, c.fa(), c.fb()));
-    "vmfne"      "011100" F [vv vf]   V, COMPARE.float(), compares(|u, l| !u.compare(l.bits, Eq, l.a, l.b))
-        => lanewise(|c| c.not(c.holds(Eq, c.fa(), c.fb())));
-    "vmfgt"      "011101" F [vf]      V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Lt, l.b, l.a))
-        => lanewise(|c| c.holds(Lt, c.fb(), c.fa()));
-    "vmfge"      "011111" F [vf]      V, COMPARE.float(), compares(|u, l| u.compare(l.bits, Le, l.b, l.a))
-        => lanewise(|c| c.holds(Le, c.fb(), c.fa()));
+    "vmfeq"      "011000" F [vv vf]   V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Eq, l.a, l.b))
+        => computing(|c| c.holds(Eq, c.fa(), c.fb()));
+    "vmfle"      "011001" F [vv vf]   V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Le, l.a, l.b))
+        => computing(|c| c.holds(Le, c.fa(), c.fb()));
+    "vmflt"      "011011" F [vv vf]   V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Lt, l.a, l.b))
+        => computing(|c| c.holds(Lt, c.fa(), c.fb()));
+    "vmfne"      "011100" F [vv vf]   V, COMPARE.float(), numbers(|u, l| !u.compare(l.bits, Eq, l.a, l.b))
+        => computing(|c| c.not(c.holds(Eq, c.fa(), c.fb())));
+    "vmfgt"      "011101" F [vf]      V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Lt, l.b, l.a))
+        => computing(|c| c.holds(Lt, c.fb(), c.fa()));
+    "vmfge"      "011111" F [vf]      V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Le, l.b, l.a))
+        => computing(|c| c.holds(Le, c.fb(), c.fa()));
 
     "vfredusum"  "000001" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a))
         => reduce::floats(Op::FAdd);
@@ -116,53 +110,51 @@ pub static ROWS: &[&[Row]] = families! {
     "vfwredosum" "110011" F [vs]      V, WIDE_REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a))
         => reduce::floats(Op::FAdd);
 
-    "vfcvt.xu.f.v"      "010010" F ["00000"] V, UNARY, converts(to_int(UNSIGNED, ROUND))
+    "vfcvt.xu.f.v"      "010010" F ["00000"] V, UNARY, numbers(to_int(UNSIGNED, ROUND))
         => to_integers(UNSIGNED, ROUND);
-    "vfcvt.x.f.v"       "010010" F ["00001"] V, UNARY, converts(to_int(SIGNED, ROUND))
+    "vfcvt.x.f.v"       "010010" F ["00001"] V, UNARY, numbers(to_int(SIGNED, ROUND))
         => to_integers(SIGNED, ROUND);
-    "vfcvt.f.xu.v"      "010010" F ["00010"] V, UNARY, converts(from_unsigned)
+    "vfcvt.f.xu.v"      "010010" F ["00010"] V, UNARY, numbers(from_unsigned)
         => from_integers(UNSIGNED);
-    "vfcvt.f.x.v"       "010010" F ["00011"] V, UNARY, converts(from_signed)
+    "vfcvt.f.x.v"       "010010" F ["00011"] V, UNARY, numbers(from_signed)
         => from_integers(SIGNED);
-    "vfcvt.rtz.xu.f.v"  "010010" F ["00110"] V, UNARY, converts(to_int(UNSIGNED, TRUNCATE))
+    "vfcvt.rtz.xu.f.v"  "010010" F ["00110"] V, UNARY, numbers(to_int(UNSIGNED, TRUNCATE))
         => to_integers(UNSIGNED, TRUNCATE);
-    "vfcvt.rtz.x.f.v"   "010010" F ["00111"] V, UNARY, converts(to_int(SIGNED, TRUNCATE))
+    "vfcvt.rtz.x.f.v"   "010010" F ["00111"] V, UNARY, numbers(to_int(SIGNED, TRUNCATE))
         => to_integers(SIGNED, TRUNCATE);
-    "vfwcvt.xu.f.v"     "010010" F ["01000"] V, UP, converts(to_int(UNSIGNED, ROUND))
+    "vfwcvt.xu.f.v"     "010010" F ["01000"] V, UP, numbers(to_int(UNSIGNED, ROUND))
         => to_integers(UNSIGNED, ROUND);
-    "vfwcvt.x.f.v"      "010010" F ["01001"] V, UP, converts(to_int(SIGNED, ROUND))
+    "vfwcvt.x.f.v"      "010010" F ["01001"] V, UP, numbers(to_int(SIGNED, ROUND))
         => to_integers(SIGNED, ROUND);
-    "vfwcvt.f.xu.v"     "010010" F ["01010"] V, UP.of(WideFloats), converts(from_unsigned)
+    "vfwcvt.f.xu.v"     "010010" F ["01010"] V, UP.of(WideFloats), numbers(from_unsigned)
         => from_integers(UNSIGNED);
-    "vfwcvt.f.x.v"      "010010" F ["01011"] V, UP.of(WideFloats), converts(from_signed)
+    "vfwcvt.f.x.v"      "010010" F ["01011"] V, UP.of(WideFloats), numbers(from_signed)
         => from_integers(SIGNED);
-    "vfwcvt.f.f.v"      "010010" F ["01100"] V, UP.of(Converted), floats(|_, l| l.a)
-        => lanewise(|c| c.fa());
-    "vfwcvtbf16.f.f.v"  "010010" F ["01101"] ZVFBFMIN, UP.of(Brain), compares(|u, l| u.extreme(32, true, l.a << 16, l.a << 16));
-    "vfwcvt.rtz.xu.f.v" "010010" F ["01110"] V, UP, converts(to_int(UNSIGNED, TRUNCATE))
+    "vfwcvt.f.f.v"      "010010" F ["01100"] V, UP.of(Converted), numbers(|u, l| u.convert(l.bits, l.d_bits, l.a))
+        => computing(|c| c.fa());
+    "vfwcvtbf16.f.f.v"  "010010" F ["01101"] ZVFBFMIN, UP.of(Brain), numbers(|u, l| u.extreme(32, true, l.a << 16, l.a << 16));
+    "vfwcvt.rtz.xu.f.v" "010010" F ["01110"] V, UP, numbers(to_int(UNSIGNED, TRUNCATE))
         => to_integers(UNSIGNED, TRUNCATE);
-    "vfwcvt.rtz.x.f.v"  "010010" F ["01111"] V, UP, converts(to_int(SIGNED, TRUNCATE))
+    "vfwcvt.rtz.x.f.v"  "010010" F ["01111"] V, UP, numbers(to_int(SIGNED, TRUNCATE))
         => to_integers(SIGNED, TRUNCATE);
-    "vfncvt.xu.f.w"     "010010" F ["10000"] V, DOWN.of(WideFloats), converts(to_int(UNSIGNED, ROUND))
+    "vfncvt.xu.f.w"     "010010" F ["10000"] V, DOWN.of(WideFloats), numbers(to_int(UNSIGNED, ROUND))
         => to_integers(UNSIGNED, ROUND);
-    "vfncvt.x.f.w"      "010010" F ["10001"] V, DOWN.of(WideFloats), converts(to_int(SIGNED, ROUND))
+    "vfncvt.x.f.w"      "010010" F ["10001"] V, DOWN.of(WideFloats), numbers(to_int(SIGNED, ROUND))
         => to_integers(SIGNED, ROUND);
-    "vfncvt.f.xu.w"     "010010" F ["10010"] V, DOWN, converts(from_unsigned)
+    "vfncvt.f.xu.w"     "010010" F ["10010"] V, DOWN, numbers(from_unsigned)
         => from_integers(UNSIGNED);
-    "vfncvt.f.x.w"      "010010" F ["10011"] V, DOWN, converts(from_signed)
+    "vfncvt.f.x.w"      "010010" F ["10011"] V, DOWN, numbers(from_signed)
         => from_integers(SIGNED);
-    "vfncvt.f.f.w"      "010010" F ["10100"] V, DOWN.of(Converted), converts(|u, l| u.convert(l.a_bits, l.bits, l.a))
+    "vfncvt.f.f.w"      "010010" F ["10100"] V, DOWN.of(Converted), numbers(|u, l| u.convert(l.a_bits, l.bits, l.a))
         => narrow_floats();
-    "vfncvt.rod.f.f.w"  "010010" F ["10101"] V, DOWN, compares(|u, l| u.narrow_to_odd(l.a_bits, l.a));
-    "vfncvt.rtz.xu.f.w" "010010" F ["10110"] V, DOWN.of(WideFloats), converts(to_int(UNSIGNED, TRUNCATE))
+    "vfncvt.rod.f.f.w"  "010010" F ["10101"] V, DOWN, numbers(|u, l| u.narrow_to_odd(l.a_bits, l.a));
+    "vfncvt.rtz.xu.f.w" "010010" F ["10110"] V, DOWN.of(WideFloats), numbers(to_int(UNSIGNED, TRUNCATE))
         => to_integers(UNSIGNED, TRUNCATE);
-    "vfncvt.rtz.x.f.w"  "010010" F ["10111"] V, DOWN.of(WideFloats), converts(to_int(SIGNED, TRUNCATE))
+    "vfncvt.rtz.x.f.w"  "010010" F ["10111"] V, DOWN.of(WideFloats), numbers(to_int(SIGNED, TRUNCATE))
         => to_integers(SIGNED, TRUNCATE);
-    "vfncvtbf16.f.f.w"  "010010" F ["11101"] ZVFBFMIN, DOWN.of(Brain), compares(|u, l| u.narrow_to_brain(l.a));
+    "vfncvtbf16.f.f.w"  "010010" F ["11101"] ZVFBFMIN, DOWN.of(Brain), numbers(|u, l| u.narrow_to_brain(l.a));
 };
 
-const PLUS: bool = false;
-const MINUS: bool = true;
 const ROUND: bool = false;
 const TRUNCATE: bool = true;
 

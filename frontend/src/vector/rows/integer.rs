@@ -4,7 +4,7 @@ use super::{SIGNED, UNSIGNED};
 use crate::table::Row;
 use crate::vector::helper::{Lane, blocks, each, reduce};
 use crate::vector::inline::reduce::integers;
-use crate::vector::inline::{self, lanewise, narrowing};
+use crate::vector::inline::{high_product, lanewise, narrowing};
 use crate::vector::shape::{COMPARE, MOVE, NARROW, Part, REDUCE, SAME, Shape, UNARY, WIDE, WIDE_REDUCE, WIDEN};
 use rvrun_ir::Cond;
 use rvrun_ir::Op::{Add, And, Andc, Mul, Or, Sars, Shls, Shrs, Smax, Smin, Sub, Umax, Umin, Xor};
@@ -82,13 +82,13 @@ pub static ROWS: &[&[Row]] = families! {
     "vremu"     "100010" M [vv vx]       V, SAME, each(|l| l.a.checked_rem(l.b).unwrap_or(l.a));
     "vrem"      "100011" M [vv vx]       V, SAME, each(|l| if l.b == 0 { l.sa() } else { l.sa().wrapping_rem(l.sb()) });
     "vmulhu"    "100100" M [vv vx]       V, SAME, blocks(|l| high_half(l, l.a.into(), l.b.into()))
-        => inline::high_half(|c| c.binary(Mul));
+        => high_product(UNSIGNED, UNSIGNED);
     "vmul"      "100101" M [vv vx]       V, SAME, blocks(|l| l.a.wrapping_mul(l.b))
         => lanewise(|c| c.binary(Mul));
     "vmulhsu"   "100110" M [vv vx]       V, SAME, blocks(|l| high_half(l, l.sa().into(), l.b.into()))
-        => inline::high_half(|c| c.mul(c.sa(), c.b()));
+        => high_product(SIGNED, UNSIGNED);
     "vmulh"     "100111" M [vv vx]       V, SAME, blocks(|l| high_half(l, l.sa().into(), l.sb().into()))
-        => inline::high_half(|c| c.mul(c.sa(), c.sb()));
+        => high_product(SIGNED, SIGNED);
     "vmadd"     "101001" M [avv avx]     V, SAME.updating(), blocks(|l| l.a.wrapping_add(l.b.wrapping_mul(l.d)))
         => lanewise(|c| c.add(c.a(), c.mul(c.b(), c.d())));
     "vnmsub"    "101011" M [avv avx]     V, SAME.updating(), blocks(|l| l.a.wrapping_sub(l.b.wrapping_mul(l.d)))
@@ -177,9 +177,12 @@ pub static ROWS: &[&[Row]] = families! {
         => lanewise(|c| c.reversed_bytes());
     "vbrev.v"   "010010" M ["01010"]     ZVBB, UNARY, blocks(|l| reverse_in_bytes(l.a.swap_bytes() >> (64 - l.bits)))
         => lanewise(|c| c.reversed_in_bytes(c.reversed_bytes()));
-    "vclz.v"    "010010" M ["01100"]     ZVBB, UNARY, blocks(|l| l.a.leading_zeros() - (64 - l.bits));
-    "vctz.v"    "010010" M ["01101"]     ZVBB, UNARY, blocks(|l| (l.a | l.sign() << 1).trailing_zeros());
-    "vcpop.v"   "010010" M ["01110"]     ZVBB, UNARY, blocks(|l| l.a.count_ones());
+    "vclz.v"    "010010" M ["01100"]     ZVBB, UNARY, blocks(|l| l.a.leading_zeros() - (64 - l.bits))
+        => lanewise(|c| c.leading_zeros());
+    "vctz.v"    "010010" M ["01101"]     ZVBB, UNARY, blocks(|l| (l.a | l.sign() << 1).trailing_zeros())
+        => lanewise(|c| c.trailing_zeros(c.a()));
+    "vcpop.v"   "010010" M ["01110"]     ZVBB, UNARY, blocks(|l| l.a.count_ones())
+        => lanewise(|c| c.population(c.a()));
     "vwsll"     "110101" I [vv vx vu]    ZVBB, WIDEN, blocks(|l| l.a << l.count())
         => lanewise(|c| c.shifted(Shls, c.a()));
 };

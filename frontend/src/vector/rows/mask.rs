@@ -40,7 +40,8 @@ pub static ROWS: &[&[Row]] = families! {
         => mask::around_first(|ir, bits, less| ir.andc(bits, less));
     "vmsif.m"  "010100" M ["00011"] V, SCAN, around_first(|before, first| before | first)
         => mask::around_first(|ir, bits, less| ir.xor(bits, less));
-    "viota.m"  "010100" M ["10000"] V, Shape { vd: Elements(0), ..SCAN }, running_count();
+    "viota.m"  "010100" M ["10000"] V, Shape { vd: Elements(0), ..SCAN }, running_count()
+        => mask::running_count();
     "vid.v"    "010100" M [(" vd, vm" ". 00000 10001" v)] V, Shape::new(Elements(0), Unused, Unused), blocks(|l| l.index)
         => lanewise(|c| c.indices());
 };

@@ -7,7 +7,7 @@
 /// Makes the rows of one line for each of its forms. They share a helper.
 macro_rules! families {
     ($($name:literal $funct6:literal $category:ident [$($form:tt)+] $feature:ident, $shape:expr,
-       $driver:ident($($argument:expr),*) $(=> $($expansion:ident)::+($($detail:expr),*))?;)*) => {
+       $driver:ident $arguments:tt $(=> $($expansion:ident)::+($($detail:expr),*))?;)*) => {
         &[$({
             use $crate::vector::shape::Shaped;
             struct This;
@@ -17,7 +17,7 @@ macro_rules! families {
             unsafe extern "C" fn code(env: *mut rvrun_ir::Header, bits: u64, scalar: u64, _: u64, _: u64) -> u64 {
                 // SAFETY: translated code passes the `Cpu` of its thread.
                 let mut run = unsafe { $crate::vector::helper::Run::new(env, bits, scalar, &This::SHAPE) };
-                $driver(This, &mut run, $($argument),*);
+                drive!($driver This run $arguments);
                 run.scalar
             }
             fn lifter(b: &$crate::lift::Lifter, i: &$crate::table::Insn) -> $crate::lift::Lifted {
@@ -27,6 +27,16 @@ macro_rules! families {
             }
             &[$(form!(($name $funct6 $category $feature lifter) $form),)+]
         },)*]
+    };
+}
+
+/// Calls a driver. An operation must be inlined, for its widths to be constants.
+macro_rules! drive {
+    ($driver:ident $shape:ident $run:ident ($($option:ident,)* |$($parameter:pat_param),*| $body:expr)) => {
+        $driver($shape, &mut $run, $($option,)* #[inline(always)] |$($parameter),*| $body)
+    };
+    ($driver:ident $shape:ident $run:ident ($($argument:expr),*)) => {
+        $driver($shape, &mut $run, $($argument),*)
     };
 }
 
