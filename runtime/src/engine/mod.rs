@@ -8,8 +8,8 @@
 
 mod cache;
 mod code_map;
-mod debugging;
 mod compiled;
+mod debugging;
 mod faults;
 mod hart;
 mod harts;

@@ -2,7 +2,7 @@
 
 use super::run::{Run, ones};
 use crate::vector::VectorFile;
-use crate::vector::file::{element, set_element};
+use crate::vector::file::element;
 use crate::vector::shape::Shaped;
 
 const RESULT: usize = VectorFile::RESULT;
@@ -68,23 +68,20 @@ pub fn gather<S: Shaped>(_: S, run: &mut Run) {
     fn at<S: Shaped, const SEW: usize>(run: &mut Run) {
         let index_size = const { S::SHAPE.vs1.size(SEW) };
         let (vd, vs2, vs1, vlmax) = (run.vd, run.vs2, run.vs1, run.vlmax());
-        let found = |file: &VectorFile, index: u64| {
-            let found = file.get(vs2 + (index as usize & (vlmax - 1)) * SEW, SEW);
-            std::hint::select_unpredictable(index < vlmax as u64, found, 0)
-        };
-        if run.masked || run.start > 0 || !run.vl.is_multiple_of(8) {
+        if run.masked || run.start > 0 {
             run.for_active(|file, at| {
-                file.set(vd + at * SEW, SEW, found(file, file.get(vs1 + at * index_size, index_size)))
+                let index = file.get(vs1 + at * index_size, index_size) as usize;
+                let found = file.get(vs2 + (index & (vlmax - 1)) * SEW, SEW);
+                file.set(vd + at * SEW, SEW, std::hint::select_unpredictable(index < vlmax, found, 0));
             });
         } else {
-            let file = &mut run.cpu.v;
-            for first in (0..run.vl).step_by(8) {
-                let indices = file.window(vs1 + first * index_size);
-                let results: [u64; 8] =
-                    std::array::from_fn(|at| found(file, element(&indices[at * index_size..], index_size)));
-                let out = file.window_mut(vd + first * SEW);
-                results.iter().enumerate().for_each(|(at, &result)| set_element(&mut out[at * SEW..], SEW, result));
+            let (registers, results) = run.cpu.v.0.split_at_mut(RESULT);
+            let source = &registers[vs2..].as_chunks::<SEW>().0[..vlmax];
+            let results = &mut results.as_chunks_mut::<SEW>().0[..run.vl];
+            for (result, index) in results.iter_mut().zip(registers[vs1..].chunks_exact(index_size)) {
+                *result = source.get(element(index, index_size) as usize).copied().unwrap_or([0; SEW]);
             }
+            run.merge(SEW);
         }
         run.finish(SEW);
     }
