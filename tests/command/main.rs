@@ -3,5 +3,7 @@
 mod cache;
 #[path = "../support/guest.rs"]
 mod guest;
+mod options;
+mod reports;
 mod running;
 mod traces;

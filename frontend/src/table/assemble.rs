@@ -17,7 +17,7 @@ pub struct AssembleError {
 
 type Assembled<T> = Result<T, String>;
 
-/// The most bytes that one directive may ask for.
+/// No directive fills the code to more bytes than this.
 const MAX_FILL: u64 = 1 << 24;
 
 /// A pseudo-instruction, how many operands it has, and what it stands for.
@@ -123,6 +123,9 @@ impl<'s> Assembler<'s> {
                 let count = number(count).map(|count| count as u64).filter(|count| (1..=MAX_FILL).contains(count));
                 let count = count.ok_or_else(|| format!("`{name}` takes a number from 1 to {MAX_FILL}"))?;
                 let fill = if name == ".zero" { count } else { self.pc().wrapping_neg() % count };
+                if self.code.len() as u64 + fill > MAX_FILL {
+                    return Err(format!("`{name}` makes the code longer than {MAX_FILL} bytes"));
+                }
                 self.code.resize(self.code.len() + fill as usize, 0);
             }
             ("li", [rd, value]) => self.load_immediate(rd, number(value).ok_or("`li` takes a number")?)?,

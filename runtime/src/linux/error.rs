@@ -1,6 +1,6 @@
 //! Why a program could not start.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use syscalls::Errno;
 
@@ -9,11 +9,11 @@ use super::loader::Defect;
 /// Why a program could not start. It displays as one line.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{}: {defect}", .path.display())]
+    #[error("{}: {defect}", shown(.path))]
     Program { path: PathBuf, defect: Defect },
-    #[error("the program's loader {} is missing; name a riscv64 tree that has it with -L", .0.display())]
+    #[error("the program's loader {} is missing; name a riscv64 tree that has it with -L", shown(.0))]
     MissingLoader(PathBuf),
-    #[error("the program's loader {}: {defect}", .path.display())]
+    #[error("the program's loader {}: {defect}", shown(.path))]
     Loader { path: PathBuf, defect: Defect },
     #[error("cannot {action}: {}", describe(*.cause))]
     Host { action: &'static str, cause: Errno },
@@ -48,4 +48,10 @@ impl Error {
 
 pub(super) fn describe(errno: Errno) -> &'static str {
     errno.description().unwrap_or("Unknown error")
+}
+
+/// A damaged file can name any bytes as its loader, and a message must stay one harmless line.
+fn shown(path: &Path) -> String {
+    let show = |letter: char| if letter.is_control() { letter.escape_debug().to_string() } else { letter.into() };
+    path.to_string_lossy().chars().map(show).collect()
 }
