@@ -117,7 +117,9 @@ impl Run {
 
     /// Works out what depends on several options.
     fn settle(&mut self) -> Parsed {
-        self.config.cache = self.cache.folder().filter(|_| !self.cache.is_off);
+        // Code with a debugger's breakpoints in it is of no use to a later run.
+        let is_wanted = !self.cache.is_off && self.config.diagnostics.debugger.is_none();
+        self.config.cache = self.cache.folder().filter(|_| is_wanted);
         self.launch.own_options.push(cache::repeat(self.config.cache.as_ref()));
         let Config { isa, strategy, diagnostics, .. } = &mut self.config;
         self.extensions.iter().try_for_each(|list| isa.apply_mattr(list))?;
