@@ -14,13 +14,13 @@ pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is a folder of the repository")
 }
 
-fn target_folder() -> PathBuf {
+pub fn target_folder() -> PathBuf {
     repository().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
 fn cargo(command: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(repository()).args([command, "--quiet", "--release", "--package", "rvrun", "--bin", "rvrun"]);
+    cargo.current_dir(repository()).args([command, "--quiet", "--release", "--package", "rvrun", "--bins"]);
     cargo
 }
 

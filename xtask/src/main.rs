@@ -2,6 +2,7 @@
 
 mod build;
 mod debian;
+mod dist;
 mod guest;
 mod job;
 mod rig;
@@ -23,6 +24,7 @@ Usage: cargo xtask suite [OPTIONS] NAME...   run suites; `quick` and `all` name 
        cargo xtask vector-bench [--with PATH] [--only TEXT] [--cpu CPU] [--show N]
                                              time every vector instruction beside QEMU
        cargo xtask static                    build a statically linked rvrun
+       cargo xtask dist                      build the release archive
 
 Options:
   --with PATH     test this rvrun instead of a fresh release build
@@ -41,6 +43,7 @@ fn main() -> Result<ExitCode> {
         Some(Value(command)) if command == "suite" => return run_suites(parser),
         Some(Value(command)) if command == "vector-bench" => vector_bench::run(parser)?,
         Some(Value(command)) if command == "static" => println!("{}", build::statically_linked()?.display()),
+        Some(Value(command)) if command == "dist" => println!("{}", dist::archive()?.display()),
         None | Some(Long("help") | Short('h')) => {
             println!("{USAGE}");
             for suite in SUITES {
