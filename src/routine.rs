@@ -3,6 +3,7 @@
 use crate::translate::Bytes;
 use crate::{Cpu, Engine, Error, Isa, PassSet};
 use memmap2::MmapMut;
+use rvrun_opt::{Memory, Pipeline};
 use rvrun_runtime::engine::{self, Config, Flow, Hart};
 use std::sync::Arc;
 
@@ -69,7 +70,10 @@ impl Routine {
         let mut pages = MmapMut::map_anon(code.len().next_multiple_of(4096))?;
         pages[..code.len()].copy_from_slice(code);
         let Options { isa, engine: strategy, passes } = options;
-        let engine = engine::Engine::new(Config { isa, strategy, passes, ..Config::default() })?;
+        let engine =
+            engine::Engine::new(Config { isa, strategy, pipeline: Pipeline::of(passes), ..Config::default() })?;
+        // The caller's other threads may reach whatever the routine is given.
+        engine.share_memory(Memory::Shared);
         let hart = Hart::new(&engine, Cpu::new(&isa))?;
         let mut routine = Routine { hart, engine, code: pages, stack: MmapMut::map_anon(STACK_BYTES)? };
         routine.engine.map_code(routine.address()..routine.address() + routine.code.len() as u64, true);

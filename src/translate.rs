@@ -4,7 +4,7 @@ use crate::{Error, Isa, PassSet};
 use rvrun_frontend::Mode;
 use rvrun_frontend::lift::{self, Code, Observed, Plan, Profile, Target};
 use rvrun_ir::Function;
-use rvrun_opt::Faults;
+use rvrun_opt::{Assumptions, Faults, Memory, Pipeline, Report};
 
 pub(crate) struct Bytes<'a> {
     bytes: &'a [u8],
@@ -47,6 +47,8 @@ pub fn lift(code: &[u8], address: u64, isa: &Isa) -> Result<Function, Error> {
 /// Runs `passes` on `function`, which must pass [`ir::verify`](rvrun_ir::verify).
 ///
 /// As in a guest that has no handler for it, a fault in an access to memory may then leave stale registers.
+/// Other threads may share its memory.
 pub fn optimize(function: &mut Function, passes: PassSet) {
-    rvrun_opt::optimize(function, passes, Faults::Fatal, None);
+    let assumed = Assumptions { faults: Faults::Fatal, memory: Memory::Shared };
+    Pipeline::of(passes).run(function, assumed, &mut Report::default());
 }

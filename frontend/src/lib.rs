@@ -17,8 +17,9 @@ mod scalar;
 mod vector;
 
 pub use cpu::{Cpu, MAX_VLEN, Mode, PointerMasking};
-pub use isa::{CACHE_BLOCK_BYTES, EXTENSIONS, Extension, Features, Isa, IsaError, nearest};
+pub use isa::{CACHE_BLOCK_BYTES, EXTENSIONS, Extension, Features, Isa, IsaError};
 pub use rvrun_ir::Header;
+pub use rvrun_ir::text::nearest;
 pub use scalar::TIME_FREQUENCY;
 pub use vector::footprint as vector_footprint;
 pub use vector::redo_access as redo_vector_access;

@@ -8,7 +8,9 @@ mod attr;
 mod builder;
 mod cfg;
 mod env;
+#[cfg(feature = "eval")]
 pub mod eval;
+#[cfg(feature = "eval")]
 pub mod float;
 mod function;
 mod inst;

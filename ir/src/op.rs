@@ -313,6 +313,14 @@ ops! {
 }
 
 impl Op {
+    /// The op and the form that `name` spells, among those that can stand in a block.
+    pub fn from_name(name: &str) -> Option<(Op, Form)> {
+        let placed = Op::ALL.iter().filter(|op| !op.has(Effects::UNPLACED));
+        placed
+            .flat_map(|&op| op.info().forms.iter().map(move |&form| (op, form)))
+            .find(|(op, form)| name.strip_prefix(op.info().stem) == Some(form.suffix()))
+    }
+
     #[inline]
     pub fn info(self) -> &'static OpInfo {
         &TABLE[self as usize]

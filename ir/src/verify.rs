@@ -94,24 +94,32 @@ fn check_inst(function: &Function, inst: &Inst) -> Result<(), String> {
     let arity_fits = inst.args().len() == info.args.len() || inst.op == Op::Call;
     ensure!(arity_fits, "{} takes {} operands", info.stem, info.args.len());
     ensure!((inst.attr as usize) < info.attr.words().len().max(1), "the attribute is out of range");
-    let imm_fits = match info.imm {
-        ImmKind::NoImm => inst.imm == 0,
-        ImmKind::Offset => i32::try_from(inst.imm).is_ok() && (inst.imm >= 0 || inst.env_access().is_none()),
-        ImmKind::Address => true,
-        ImmKind::Field => (256..1 << 16).contains(&inst.imm) && inst.field().0 + inst.field().1 <= 64,
-        ImmKind::Lane => (0..i64::from(inst.form.lane_count())).contains(&inst.imm),
-        ImmKind::Integer => (0..IntKind::ALL.len() as i64).contains(&inst.imm),
-        ImmKind::Callee => (0..function.calls.len() as i64).contains(&inst.imm),
-    };
-    ensure!(imm_fits, "the immediate is out of range");
-    if info.attr == AttrKind::Size {
-        let size = inst.mem_op();
-        let size_fits = match inst.form {
-            Form::I64 => size != MemOp::U128,
-            Form::Vec => !size.is_signed(),
-            form => size == MemOp::unsigned(form.ty().bytes()),
-        };
-        ensure!(size_fits, "the access size does not suit the type");
-    }
+    let is_known_callee = info.imm != ImmKind::Callee || (0..function.calls.len() as i64).contains(&inst.imm);
+    ensure!(inst.immediate_fits() && is_known_callee, "the immediate is out of range");
+    ensure!(inst.size_fits(), "the access size does not suit the type");
     Ok(())
+}
+
+impl Inst {
+    /// Whether `imm` is in the range that the op allows.
+    pub fn immediate_fits(&self) -> bool {
+        match self.op.info().imm {
+            ImmKind::NoImm => self.imm == 0,
+            ImmKind::Offset => i32::try_from(self.imm).is_ok() && (self.imm >= 0 || self.env_access().is_none()),
+            ImmKind::Address | ImmKind::Callee => true,
+            ImmKind::Field => (256..1 << 16).contains(&self.imm) && self.field().0 + self.field().1 <= 64,
+            ImmKind::Lane => (0..i64::from(self.form.lane_count())).contains(&self.imm),
+            ImmKind::Integer => (0..IntKind::ALL.len() as i64).contains(&self.imm),
+        }
+    }
+
+    /// Whether an access to guest memory has a size that suits its type.
+    pub fn size_fits(&self) -> bool {
+        match self.form {
+            _ if self.op.info().attr != AttrKind::Size => true,
+            Form::I64 => self.mem_op() != MemOp::U128,
+            Form::Vec => !self.mem_op().is_signed(),
+            form => self.mem_op() == MemOp::unsigned(form.ty().bytes()),
+        }
+    }
 }

@@ -1,13 +1,47 @@
 //! The list of passes, and the order in which they run.
 
-use crate::passes::{const_fold, copy_prop, dead_store, liveness, mem_copy, quiet_compare, write_back};
-use rvrun_ir::{Effects, Function, Op};
-use std::time::{Duration, Instant};
+use crate::passes::*;
+use crate::{Patterns, Report};
+use rvrun_host::HostFeatures;
+use rvrun_ir::Function;
+use std::collections::BTreeSet;
+use std::fmt::{self, Write};
+
+/// Everything that the user can choose about optimized code.
+#[derive(Clone, Debug, Hash)]
+pub struct Pipeline {
+    pub passes: PassSet,
+    pub patterns: Patterns,
+    /// Lets the rules that are marked `inexact` run.
+    pub fp_contract: bool,
+    /// The features that may be used, where the host has them.
+    pub host: HostFeatures,
+}
+
+/// What optimized code relies on. Each only ever grows stricter, and code made before is then dropped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Assumptions {
+    pub faults: Faults,
+    pub memory: Memory,
+}
+
+/// What else can reach guest memory, from the least to the most.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Memory {
+    /// Nothing: there is one thread, and each byte has one address.
+    #[default]
+    Private,
+    /// Other threads, other processes, the kernel in the background, or a second mapping.
+    Shared,
+    /// A device, for which every access counts.
+    Device,
+}
 
 /// What a fault in an access to guest memory must find in `env`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Faults {
     /// Nothing: a fault ends the process.
+    #[default]
     Fatal,
     /// The exact state before the instruction.
     Precise,
@@ -18,29 +52,34 @@ pub struct Pass {
     pub summary: &'static str,
 }
 
-pub const PASSES: [Pass; 6] = [
+pub const PASSES: [Pass; 8] = [
     Pass { name: "mem-copy", summary: "turns a load from env into a move of a value that is known to be there" },
     Pass { name: "copy-prop", summary: "replaces moves and needless block parameters by their sources" },
-    Pass { name: "const-fold", summary: "computes constant ops and branches, and drops ops that change nothing" },
+    Pass { name: "const-fold", summary: "computes constant ops and branches" },
+    Pass { name: "guest-copy", summary: "does what mem-copy does, for loads from guest memory" },
+    Pass { name: "peephole", summary: "applies the rules of the .pattern files" },
     Pass { name: "quiet-compare", summary: "drops the saving and restoring of flags around a comparison" },
     Pass { name: "dead-store", summary: "removes stores to env that nothing observes, and sinks others out of loops" },
     Pass { name: "liveness", summary: "removes ops whose results are unused, and marks last uses" },
 ];
 
-type Step = fn(&mut Function, Faults);
+type Step = fn(&mut Function, &mut Context);
 
 /// Each step, and the pass that it belongs to.
 const STEPS: &[(&str, Step)] = &[
-    ("dead-store", write_back::run),
+    ("dead-store", |function, context| write_back::run(function, context.assumed.faults)),
     ("mem-copy", |function, _| mem_copy::run(function)),
     ("copy-prop", |function, _| copy_prop::run(function)),
     ("const-fold", |function, _| const_fold::run(function)),
+    ("guest-copy", guest_copy::run),
     ("copy-prop", |function, _| copy_prop::run(function)),
+    ("peephole", peephole::run_early),
     ("quiet-compare", |function, _| quiet_compare::run(function)),
     // A load that nothing uses must not keep a store alive.
     ("liveness", |function, _| liveness::run(function)),
-    ("dead-store", dead_store::run),
+    ("dead-store", |function, context| dead_store::run(function, context.assumed.faults)),
     ("liveness", |function, _| liveness::run(function)),
+    ("peephole", peephole::run_late),
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -48,7 +87,7 @@ const STEPS: &[(&str, Step)] = &[
 pub struct PassError(pub String);
 
 /// Which passes run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct PassSet(u32);
 
 fn index_of(name: &str) -> Option<usize> {
@@ -78,29 +117,52 @@ impl PassSet {
     }
 }
 
-/// What a pass has done. A count is negative where it added more than it removed.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Effect {
-    pub ops_removed: i64,
-    pub loads_removed: i64,
-    pub stores_removed: i64,
-    pub time: Duration,
+impl Default for Pipeline {
+    fn default() -> Pipeline {
+        Pipeline::of(PassSet::ALL)
+    }
 }
 
-/// Runs the chosen passes. `effects`, if given, sums what each of `PASSES` did.
-pub fn optimize(
-    function: &mut Function,
-    passes: PassSet,
-    faults: Faults,
-    mut effects: Option<&mut [Effect; PASSES.len()]>,
-) {
-    check(function, "lifting");
-    for &(name, step) in STEPS.iter().filter(|step| passes.contains(step.0)) {
-        match (&mut effects, index_of(name)) {
-            (Some(effects), Some(index)) => effects[index].measure(function, |function| step(function, faults)),
-            _ => step(function, faults),
+impl Pipeline {
+    /// These passes, with the built-in rules and all that the host has.
+    pub fn of(passes: PassSet) -> Pipeline {
+        Pipeline { passes, patterns: Patterns::default(), fp_contract: false, host: HostFeatures::ALL }
+    }
+
+    pub fn run(&self, function: &mut Function, assumed: Assumptions, report: &mut Report) {
+        check(function, "lifting");
+        let mut effects = report.effects.take();
+        let mut context =
+            Context { pipeline: self, assumed, report, has_deferred_rules: false, looping_rules: BTreeSet::new() };
+        for &(name, step) in STEPS.iter().filter(|step| self.passes.contains(step.0)) {
+            match (&mut effects, index_of(name)) {
+                (Some(effects), Some(index)) => {
+                    effects[index].measure(function, |function| step(function, &mut context))
+                }
+                _ => step(function, &mut context),
+            }
+            check(function, name);
+            context.report.watcher.iter_mut().for_each(|watcher| watcher(name, function));
         }
-        check(function, name);
+        report.effects = effects;
+    }
+}
+
+/// What the steps share while they work on one function.
+pub(crate) struct Context<'c, 'r> {
+    pub pipeline: &'c Pipeline,
+    pub assumed: Assumptions,
+    pub report: &'c mut Report<'r>,
+    pub has_deferred_rules: bool,
+    pub looping_rules: BTreeSet<&'c str>,
+}
+
+impl Context<'_, '_> {
+    /// Notes a decision of `pass`, if that is wanted.
+    pub fn explain(&mut self, pass: &str, line: fmt::Arguments) {
+        if self.report.explained != PassSet::NONE && self.report.explained.contains(pass) {
+            _ = writeln!(self.report.notes, "{line}");
+        }
     }
 }
 
@@ -109,23 +171,5 @@ fn check(function: &Function, after: &str) {
         && let Err(error) = rvrun_ir::verify(function)
     {
         panic!("after {after}, {error}\n{function}");
-    }
-}
-
-impl Effect {
-    fn measure(&mut self, function: &mut Function, step: impl FnOnce(&mut Function)) {
-        self.add_counts(function, 1);
-        let start = Instant::now();
-        step(function);
-        self.time += start.elapsed();
-        self.add_counts(function, -1);
-    }
-
-    fn add_counts(&mut self, function: &Function, sign: i64) {
-        for op in function.placed().map(|value| function[value].op) {
-            self.ops_removed += sign * i64::from(op != Op::InsnStart);
-            self.loads_removed += sign * i64::from(op.has(Effects::LOADS_ENV));
-            self.stores_removed += sign * i64::from(op.has(Effects::STORES_ENV));
-        }
     }
 }

@@ -3,12 +3,13 @@
 //! `UPDATE_EXPECTED=1 cargo test -p rvrun-opt` rewrites the second half of each file.
 
 use rvrun_ir::{Header, Helper, text, verify};
-use rvrun_opt::{Faults, PASSES, PassSet, last_uses, optimize};
+use rvrun_opt::{Assumptions, Faults, Memory, PASSES, PassSet, Pipeline, Report, last_uses};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 const DIVIDER: &str = "\n// After ";
 const PRECISE: &str = " with precise faults";
+const MEMORIES: [(&str, Memory); 2] = [(" in shared memory", Memory::Shared), (" beside a device", Memory::Device)];
 
 extern "C" fn never_called(_: *mut Header, _: u64, _: u64, _: u64, _: u64) -> u64 {
     unreachable!("no pass runs a helper")
@@ -27,11 +28,13 @@ fn each_file_gives_what_it_expects() {
         let (settings, expected) = rest.split_once(":\n").unwrap();
         let (list, faults) =
             settings.strip_suffix(PRECISE).map_or((settings, Faults::Fatal), |list| (list, Faults::Precise));
+        let marked = MEMORIES.iter().find_map(|&(mark, memory)| Some((list.strip_suffix(mark)?, memory)));
+        let (list, memory) = marked.unwrap_or((list, Memory::Private));
         let passes = PassSet::NONE.changed(list).unwrap();
         let mut function =
             text::parse(input, &|_, variant| Some(Helper { name: "helper", variant, code: never_called })).unwrap();
         verify(&function).unwrap();
-        optimize(&mut function, passes, faults, None);
+        Pipeline::of(passes).run(&mut function, Assumptions { faults, memory }, &mut Report::default());
         let marks = if list == "liveness" { last_uses(&function) } else { Default::default() };
         let output = text::Listing { function: &function, last_uses: &|value| marks[value].clone() }.to_string();
         if std::env::var_os("UPDATE_EXPECTED").is_some() {

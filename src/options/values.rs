@@ -3,7 +3,6 @@
 use super::help::table;
 use super::{Parsed, Run, set, unknown};
 use rvrun_frontend::Isa;
-use rvrun_opt::PASSES;
 use rvrun_runtime::debug::{Destination, Endpoint, Traces};
 use rvrun_runtime::engine::Strategy;
 use std::ffi::{OsStr, OsString};
@@ -21,6 +20,7 @@ const TRACES: &[(&str, Traces, &str)] = &[
     ("in_asm", Traces::IN_ASM, "the guest's instructions, as they are translated"),
     ("op", Traces::OP, "their IR as lifted"),
     ("op_opt", Traces::OP_OPT, "their IR after optimization"),
+    ("peephole", Traces::PEEPHOLE, "the patterns that are loaded and applied"),
     ("out_asm", Traces::OUT_ASM, "their x86-64 code"),
     ("exec", Traces::EXEC, "a line each time a block runs"),
     ("cpu", Traces::CPU, "the integer registers each time a block runs"),
@@ -133,16 +133,20 @@ pub fn set_engine(run: &mut Run, name: &OsStr) -> Parsed {
 }
 
 pub fn set_passes(run: &mut Run, list: &OsStr) -> Parsed {
-    if list == "help" {
-        return set(
-            &mut run.answer,
-            Some(format!("Passes:\n{}", table(PASSES.iter().map(|pass| (pass.name.into(), pass.summary))))),
-        );
-    }
-    let changed = run.config.passes.changed(&list.to_string_lossy());
-    let passes =
-        changed.map_err(|error| unknown("pass", &error.0, PASSES.iter().map(|pass| pass.name), "--passes=help"))?;
-    set(&mut run.config.passes, passes)
+    let help = run.config.pipeline.switch_passes(&list.to_string_lossy())?;
+    set(&mut run.answer, help)
+}
+
+pub fn load_patterns(run: &mut Run, path: &OsStr) -> Parsed {
+    run.config.pipeline.patterns.load_file(path.as_ref())?;
+    // The guest may change its directory before it executes another program.
+    run.launch.own_options.extend(["--patterns".into(), std::path::absolute(path)?.into()]);
+    Ok(())
+}
+
+pub fn set_host_features(run: &mut Run, list: &OsStr) -> Parsed {
+    let help = run.config.pipeline.switch_host_features(&list.to_string_lossy())?;
+    set(&mut run.answer, help)
 }
 
 pub fn set_traces(run: &mut Run, list: &OsStr) -> Parsed {

@@ -13,15 +13,16 @@ use properties::{pass_sets, seeded};
 use proptest::prelude::*;
 use proptest::strategy::Strategy as _;
 use rvrun_frontend::Isa;
-use rvrun_opt::Faults;
+use rvrun_opt::{Faults, Pipeline};
 use rvrun_runtime::engine::{Config, Strategy};
 
 fn agrees_with_the_evaluator(program: &Program, isa: Isa, faults: Faults) -> Result<(), TestCaseError> {
     let config = |strategy| Config { isa, strategy, hot_count: 2, ..Config::default() };
     let mut machine = Machine::new(&program.listing());
     let expected = machine.run(config(Strategy::Interpreter), faults, program.seed);
-    let optimized =
-        pass_sets().map(|(list, passes)| (format!("jit with {list}"), Config { passes, ..config(Strategy::Jit) }));
+    let optimized = pass_sets().map(|(list, passes)| {
+        (format!("jit with {list}"), Config { pipeline: Pipeline::of(passes), ..config(Strategy::Jit) })
+    });
     let others = [("baseline".into(), config(Strategy::Baseline)), ("tiered".into(), config(Strategy::Tiered))];
     for (name, config) in others.into_iter().chain(optimized) {
         let difference = machine.run(config, faults, program.seed).difference(&expected);

@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use rvrun_backend::{Standalone, Thread, Tier};
 use rvrun_ir::eval::{Evaluator, Exit, Fault, Machine};
 use rvrun_ir::{Function, text, verify};
-use rvrun_opt::{Faults, optimize};
+use rvrun_opt::{Assumptions, PassSet, Pipeline, Report};
 
 /// Guest memory. It refuses any access outside itself, which the generator does not make.
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +63,10 @@ fn run(function: &Function, tier: Option<Tier>, seed: u64, memory: &mut Memory) 
     (exit, thread.env().clone(), memory.clone())
 }
 
+fn optimize(function: &mut Function, passes: PassSet) {
+    Pipeline::of(passes).run(function, Assumptions::default(), &mut Report::default());
+}
+
 proptest! {
     #![proptest_config(seeded(1500))]
 
@@ -73,7 +77,7 @@ proptest! {
         let expected = run(&function, None, seed, memory);
         for (list, passes) in pass_sets() {
             let mut optimized = function.clone();
-            optimize(&mut optimized, passes, Faults::Fatal, None);
+            optimize(&mut optimized, passes);
             prop_assert_eq!(&run(&optimized, None, seed, memory), &expected, "with {}:\n{}", list, optimized);
         }
     }
@@ -86,14 +90,14 @@ proptest! {
             for tier in [Tier::Baseline, Tier::Optimized] {
                 prop_assert_eq!(&run(&function, Some(tier), seed, memory), &expected, "{:?}, {}", tier, stage);
             }
-            optimize(&mut function, rvrun_opt::PassSet::ALL, Faults::Fatal, None);
+            optimize(&mut function, PassSet::ALL);
         }
     }
 
     #[test]
     fn the_text_form_round_trips(sketch in functions(), seed in any::<u64>().no_shrink()) {
         let (mut function, memory) = (sketch.build(), &mut Memory([0; _]));
-        optimize(&mut function, pass_sets().nth(seed as usize % pass_sets().count()).unwrap().1, Faults::Fatal, None);
+        optimize(&mut function, pass_sets().nth(seed as usize % pass_sets().count()).unwrap().1);
         let last_uses = rvrun_opt::last_uses(&function);
         let listing = text::Listing { function: &function, last_uses: &|value| last_uses[value].clone() };
         let parsed = text::parse(&listing.to_string(), &|name, variant| ((name, variant) == (STIR.name, STIR.variant)).then_some(STIR)).unwrap();

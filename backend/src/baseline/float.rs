@@ -4,9 +4,9 @@ use super::Lowering;
 use super::assembler::{RAX, RDI, Reg};
 use crate::thread::at;
 use crate::{Code, mxcsr};
+use rvrun_host::{HostFeatures, has};
 use rvrun_ir::float::flags;
 use rvrun_ir::{Cond, FloatCond, Form, Inst, IntKind, Op, Rounding, Value};
-use std::arch::is_x86_feature_detected;
 
 /// One of two instructions, for singles and for doubles.
 macro_rules! either {
@@ -34,7 +34,7 @@ impl Lowering<'_> {
             }
             Op::RdFlags | Op::WrFlags | Op::RdMode | Op::WrMode => self.access_state(inst),
             Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Sqrt | Op::Cvt if host_has_mode => self.rounded(inst),
-            Op::Fma if host_has_mode && is_x86_feature_detected!("fma") => self.rounded(inst),
+            Op::Fma if host_has_mode && has(HostFeatures::FMA) => self.rounded(inst),
             Op::FSetcond => self.compare_floats(inst),
             _ => return false,
         };

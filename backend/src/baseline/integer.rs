@@ -2,8 +2,8 @@
 
 use super::Lowering;
 use super::assembler::{RAX, RCX, RDX, Reg, Source};
+use rvrun_host::{HostFeatures, has};
 use rvrun_ir::{Cond, Form, Inst, MemOp, Op, Type, Value};
-use std::arch::is_x86_feature_detected;
 
 /// `$op target, $operand` at the width of the form. A 32-bit result clears the high half.
 macro_rules! sized {
@@ -33,9 +33,9 @@ impl Lowering<'_> {
             (Op::Add | Op::Sub | Op::And | Op::Or | Op::Xor | Op::Mul | Op::Andc, _) => self.arithmetic(inst),
             (Op::Shl | Op::Shr | Op::Sar | Op::Rotl | Op::Rotr, _) => self.shift(inst),
             (Op::Neg | Op::Not | Op::Bswap, _) => self.unary(inst),
-            (Op::Clz, _) if is_x86_feature_detected!("lzcnt") => self.unary(inst),
-            (Op::Ctz, _) if is_x86_feature_detected!("bmi1") => self.unary(inst),
-            (Op::Ctpop, _) if is_x86_feature_detected!("popcnt") => self.unary(inst),
+            (Op::Clz, _) if has(HostFeatures::LZCNT) => self.unary(inst),
+            (Op::Ctz, _) if has(HostFeatures::BMI) => self.unary(inst),
+            (Op::Ctpop, _) if has(HostFeatures::POPCNT) => self.unary(inst),
             (Op::Mulsh | Op::Muluh, Form::I64) => self.multiply_high(inst),
             (Op::Div | Op::Divu | Op::Rem | Op::Remu, _) => self.divide(inst),
             (Op::Setcond, _) => {

@@ -20,7 +20,25 @@ use cranelift_codegen::Context;
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
+use rvrun_host::{HostFeatures, has};
 use rvrun_ir::Function;
+
+/// Cranelift's name for each feature that it can use.
+const FEATURE_SETTINGS: [(HostFeatures, &str); 13] = [
+    (HostFeatures::SSE42, "has_sse42"),
+    (HostFeatures::POPCNT, "has_popcnt"),
+    (HostFeatures::LZCNT, "has_lzcnt"),
+    (HostFeatures::BMI, "has_bmi1"),
+    (HostFeatures::BMI2, "has_bmi2"),
+    (HostFeatures::AVX, "has_avx"),
+    (HostFeatures::AVX2, "has_avx2"),
+    (HostFeatures::FMA, "has_fma"),
+    (HostFeatures::AVX512F, "has_avx512f"),
+    (HostFeatures::AVX512VL, "has_avx512vl"),
+    (HostFeatures::AVX512DQ, "has_avx512dq"),
+    (HostFeatures::AVX512VBMI, "has_avx512vbmi"),
+    (HostFeatures::AVX512BITALG, "has_avx512bitalg"),
+];
 
 pub struct Cranelift {
     isa: OwnedTargetIsa,
@@ -43,7 +61,11 @@ impl Cranelift {
         ] {
             flags.set(name, value).map_err(failed)?;
         }
-        let isa = cranelift_native::builder().map_err(failed)?.finish(settings::Flags::new(flags)).map_err(failed)?;
+        let mut isa = cranelift_native::builder().map_err(failed)?;
+        for (feature, name) in FEATURE_SETTINGS {
+            isa.set(name, if has(feature) { "true" } else { "false" }).map_err(failed)?;
+        }
+        let isa = isa.finish(settings::Flags::new(flags)).map_err(failed)?;
         Ok(Cranelift { isa, context: Context::new() })
     }
 

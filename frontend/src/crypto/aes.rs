@@ -9,19 +9,19 @@ static INVERSE_SBOX: [u8; 256] = sbox((0x4a, 0x05), MODULUS, (1, 0));
 /// ShiftRows, SubBytes, MixColumns and AddRoundKey.
 #[inline]
 pub fn encrypt(state: Block, key: Block) -> Block {
-    host!("aes", "aesenc {}, {}", state, key).unwrap_or_else(|| mix(forward(state), [2, 3, 1, 1]).xor(key))
+    host!(AES, "aesenc {}, {}", state, key).unwrap_or_else(|| mix(forward(state), [2, 3, 1, 1]).xor(key))
 }
 
 /// ShiftRows, SubBytes and AddRoundKey.
 #[inline]
 pub fn encrypt_last(state: Block, key: Block) -> Block {
-    host!("aes", "aesenclast {}, {}", state, key).unwrap_or_else(|| forward(state).xor(key))
+    host!(AES, "aesenclast {}, {}", state, key).unwrap_or_else(|| forward(state).xor(key))
 }
 
 /// InvShiftRows, InvSubBytes and AddRoundKey.
 #[inline]
 pub fn decrypt_last(state: Block, key: Block) -> Block {
-    host!("aes", "aesdeclast {}, {}", state, key).unwrap_or_else(|| backward(state).xor(key))
+    host!(AES, "aesdeclast {}, {}", state, key).unwrap_or_else(|| backward(state).xor(key))
 }
 
 /// InvShiftRows, InvSubBytes, AddRoundKey and InvMixColumns.
@@ -33,7 +33,7 @@ pub fn decrypt(state: Block, key: Block) -> Block {
 /// InvMixColumns.
 #[inline]
 pub fn unmix(state: Block) -> Block {
-    host!("aes", "aesimc {}, {}", state, state).unwrap_or_else(|| mix(state, [14, 11, 13, 9]))
+    host!(AES, "aesimc {}, {}", state, state).unwrap_or_else(|| mix(state, [14, 11, 13, 9]))
 }
 
 /// The key schedule's SubWord. ShiftRows leaves four equal columns as they are.

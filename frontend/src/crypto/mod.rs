@@ -5,8 +5,8 @@
 /// Runs one SSE instruction on two blocks, and perhaps a third in `xmm0`, and gives the first one's
 /// new value. It is None if the host lacks the feature.
 macro_rules! host {
-    ($feature:tt, $instruction:literal, $a:expr, $b:expr $(, $xmm0:expr)?) => {
-        std::arch::is_x86_feature_detected!($feature).then(|| {
+    ($feature:ident, $instruction:literal, $a:expr, $b:expr $(, $xmm0:expr)?) => {
+        rvrun_host::has(rvrun_host::HostFeatures::$feature).then(|| {
             let mut a = $a.0;
             // SAFETY: the host has the instruction, which touches only its operands.
             unsafe {
@@ -64,7 +64,7 @@ impl Block {
 /// The carry-less product.
 #[inline]
 pub fn clmul(a: u64, b: u64) -> u128 {
-    let product = host!("pclmulqdq", "pclmulqdq {}, {}, 0", Block::new(a.into()), Block::new(b.into()));
+    let product = host!(PCLMUL, "pclmulqdq {}, {}, 0", Block::new(a.into()), Block::new(b.into()));
     product.map_or_else(|| plain_clmul(a, b), Block::bits)
 }
 
@@ -77,15 +77,15 @@ fn plain_clmul(a: u64, b: u64) -> u128 {
 #[inline(always)]
 pub fn sha256_rounds_on_host(feba: [u32; 4], hgdc: [u32; 4], words: [u32; 4]) -> Option<[u32; 4]> {
     let [feba, hgdc, words] = [feba, hgdc, words].map(Block::of_words);
-    host!("sha", "sha256rnds2 {}, {}", hgdc, feba, words).map(Block::words)
+    host!(SHA, "sha256rnds2 {}, {}", hgdc, feba, words).map(Block::words)
 }
 
 /// Four words of SHA-256's schedule from the words 0 to 3, then 4 and 9 to 11, then 12 to 15.
 #[inline(always)]
 pub fn sha256_schedule_on_host(oldest: [u32; 4], middle: [u32; 4], recent: [u32; 4]) -> Option<[u32; 4]> {
-    let partial = host!("sha", "sha256msg1 {}, {}", Block::of_words(oldest), Block::of_words(middle))?;
-    let sum = host!("sse2", "paddd {}, {}", partial, Block::of_words([middle[1], middle[2], middle[3], recent[0]]))?;
-    host!("sha", "sha256msg2 {}, {}", sum, Block::of_words(recent)).map(Block::words)
+    let partial = host!(SHA, "sha256msg1 {}, {}", Block::of_words(oldest), Block::of_words(middle))?;
+    let sum = host!(NONE, "paddd {}, {}", partial, Block::of_words([middle[1], middle[2], middle[3], recent[0]]))?;
+    host!(SHA, "sha256msg2 {}, {}", sum, Block::of_words(recent)).map(Block::words)
 }
 
 /// The product in the field of 256 elements in which x^8 equals `modulus`.

@@ -4,7 +4,7 @@ mod features;
 mod options;
 
 pub use features::{EXTENSIONS, Extension, Features};
-pub use options::{IsaError, nearest};
+pub use options::IsaError;
 
 /// The size of a cache block, as Zic64b has it.
 pub const CACHE_BLOCK_BYTES: u64 = 64;

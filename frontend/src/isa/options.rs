@@ -2,6 +2,7 @@
 
 use super::{CACHE_BLOCK_BYTES, EXTENSIONS, Features, Isa};
 use crate::MAX_VLEN;
+use rvrun_ir::text::nearest;
 use std::fmt::Write;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -166,22 +167,4 @@ fn unknown(what: &str, name: &str, known: impl Iterator<Item = String>, help: &s
         None => format!("`{help}` lists them"),
     };
     IsaError(format!("unknown {what} `{}`; {hint}", name.escape_debug()))
-}
-
-/// The candidate that is fewest edits away from `word`, if it is near enough to be what was meant.
-pub fn nearest<S: AsRef<str>>(word: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
-    let distance = |other: &str| {
-        let mut row: Vec<usize> = (0..=other.len()).collect();
-        for letter in word.bytes() {
-            let mut diagonal = row[0];
-            row[0] += 1;
-            for (index, other_letter) in other.bytes().enumerate() {
-                let best = (diagonal + usize::from(letter != other_letter)).min(row[index].min(row[index + 1]) + 1);
-                diagonal = std::mem::replace(&mut row[index + 1], best);
-            }
-        }
-        row[other.len()]
-    };
-    let scored = candidates.into_iter().map(|candidate| (distance(candidate.as_ref()), candidate));
-    scored.min_by_key(|scored| scored.0).filter(|scored| scored.0 <= word.len().min(6) / 2).map(|scored| scored.1)
 }

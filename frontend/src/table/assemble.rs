@@ -20,6 +20,23 @@ type Assembled<T> = Result<T, String>;
 /// No directive fills the code to more bytes than this.
 const MAX_FILL: u64 = 1 << 24;
 
+/// Directives that compilers write and that change no instruction, as do all that start with `.cfi_`.
+const IGNORED: &[&str] = &[
+    ".addrsig",
+    ".align",
+    ".attribute",
+    ".file",
+    ".global",
+    ".globl",
+    ".ident",
+    ".option",
+    ".p2align",
+    ".section",
+    ".size",
+    ".text",
+    ".type",
+];
+
 /// A pseudo-instruction, how many operands it has, and what it stands for.
 const ALIASES: &[(&str, usize, &str)] = &[
     ("nop", 0, "addi zero, zero, 0"),
@@ -33,6 +50,27 @@ const ALIASES: &[(&str, usize, &str)] = &[
     ("bnez", 2, "bne %0, zero, %1"),
     ("bltz", 2, "blt %0, zero, %1"),
     ("bgez", 2, "bge %0, zero, %1"),
+    ("blez", 2, "bge zero, %0, %1"),
+    ("bgtz", 2, "blt zero, %0, %1"),
+    ("bgt", 3, "blt %1, %0, %2"),
+    ("ble", 3, "bge %1, %0, %2"),
+    ("bgtu", 3, "bltu %1, %0, %2"),
+    ("bleu", 3, "bgeu %1, %0, %2"),
+    ("sgt", 3, "slt %0, %2, %1"),
+    ("sgtu", 3, "sltu %0, %2, %1"),
+    ("sgtz", 2, "slt %0, zero, %1"),
+    ("sltz", 2, "slt %0, %1, zero"),
+    ("negw", 2, "subw %0, zero, %1"),
+    ("zext.b", 2, "andi %0, %1, 255"),
+    ("zext.w", 2, "add.uw %0, %1, zero"),
+    ("fmv.s", 2, "fsgnj.s %0, %1, %1"),
+    ("fmv.d", 2, "fsgnj.d %0, %1, %1"),
+    ("fneg.s", 2, "fsgnjn.s %0, %1, %1"),
+    ("fneg.d", 2, "fsgnjn.d %0, %1, %1"),
+    ("fabs.s", 2, "fsgnjx.s %0, %1, %1"),
+    ("fabs.d", 2, "fsgnjx.d %0, %1, %1"),
+    ("fence", 0, "fence iorw, iorw"),
+    ("tail", 1, "jal zero, %0"),
     ("j", 1, "jal zero, %0"),
     ("call", 1, "jal ra, %0"),
     ("jr", 1, "jalr zero, 0(%0)"),
@@ -86,6 +124,9 @@ impl<'s> Assembler<'s> {
     }
 
     fn line(&mut self, line: &'s str) -> Assembled<()> {
+        if line.split_whitespace().next().is_some_and(|name| IGNORED.contains(&name) || name.starts_with(".cfi_")) {
+            return Ok(());
+        }
         let (statements, string) = line.split_once(".ascii").filter(|parts| !parts.0.contains('#')).unzip();
         for mut statement in statements.unwrap_or(line).split('#').take(1).flat_map(|code| code.split(';')) {
             while let Some((label, rest)) = statement.split_once(':') {
@@ -108,8 +149,10 @@ impl<'s> Assembler<'s> {
         let words = tokens(statement);
         let Some((&name, args)) = words.split_first() else { return Ok(()) };
         if let Some((.., meaning)) = ALIASES.iter().find(|alias| (alias.0, alias.1) == (name, args.len())) {
-            let filled =
-                args.iter().zip(["%0", "%1"]).fold(meaning.to_string(), |text, (arg, hole)| text.replace(hole, arg));
+            let filled = args
+                .iter()
+                .zip(["%0", "%1", "%2"])
+                .fold(meaning.to_string(), |text, (arg, hole)| text.replace(hole, arg));
             return self.statement(&filled);
         }
         match (name, args) {

@@ -14,8 +14,10 @@
 //! An op's result comes first, then its operands, its immediate, its attribute and its edges.
 //! `$` marks a constant and `@` a guest address. The parser skips `dead:` marks and `//` comments.
 
+mod nearest;
 mod parse;
 mod print;
 
+pub use nearest::nearest;
 pub use parse::{ParseError, parse};
 pub use print::Listing;

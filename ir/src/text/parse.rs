@@ -1,8 +1,7 @@
 //! Reads a function from text. Values and blocks keep their numbers.
 
 use crate::{
-    AttrKind, Block, Edge, Effects, EnvRanges, Form, Function, Helper, HelperCall, ImmKind, Inst, IntKind, Op, Type,
-    Value,
+    AttrKind, Block, Edge, EnvRanges, Form, Function, Helper, HelperCall, ImmKind, Inst, IntKind, Op, Type, Value,
 };
 use std::collections::VecDeque;
 
@@ -119,11 +118,7 @@ impl<'t> Parser<'t, '_> {
 
     fn instruction(&mut self, block: Block) -> Parsed<()> {
         let name = self.next("an op")?;
-        let placed = Op::ALL.iter().filter(|op| !op.has(Effects::UNPLACED));
-        let (op, form) = placed
-            .flat_map(|&op| op.info().forms.iter().map(move |&form| (op, form)))
-            .find(|(op, form)| name.strip_prefix(op.info().stem) == Some(form.suffix()))
-            .ok_or_else(|| format!("there is no op `{name}`"))?;
+        let (op, form) = Op::from_name(name).ok_or_else(|| format!("there is no op `{name}`"))?;
         let info = op.info();
         let result = info.result.map(|_| self.result()).transpose()?;
         let helper = (op == Op::Call).then(|| self.helper()).transpose()?;

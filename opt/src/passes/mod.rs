@@ -3,7 +3,9 @@
 pub mod const_fold;
 pub mod copy_prop;
 pub mod dead_store;
+pub mod guest_copy;
 pub mod liveness;
 pub mod mem_copy;
+pub mod peephole;
 pub mod quiet_compare;
 pub mod write_back;

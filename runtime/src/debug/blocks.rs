@@ -5,7 +5,7 @@ use rvrun_frontend::Cpu;
 use rvrun_frontend::lift::{self, Code, Target};
 use rvrun_frontend::table::decode;
 use rvrun_ir::{Effects, Form, Function, Header, Helper, HelperCall, Inst, MemOp, Op, Type, Value};
-use rvrun_opt::{Faults, PassSet};
+use rvrun_opt::{Assumptions, Faults, Memory, Pipeline};
 
 /// Code in which there is only one instruction, so that a block ends after it.
 pub struct OneInstruction<'a> {
@@ -26,23 +26,22 @@ impl Code for OneInstruction<'_> {
 impl Observer {
     /// Does what `lift::block` does, and whatever the diagnostics need besides.
     #[inline]
-    pub fn lift_block(&self, target: Target, pc: u64, passes: PassSet, function: &mut Function) {
+    pub fn lift_block(&self, target: Target, pc: u64, pipeline: &Pipeline, function: &mut Function) {
         if self.diagnostics.needs_blocks() {
-            self.lift_observed_block(target, pc, passes, function);
+            self.lift_observed_block(target, pc, pipeline, function);
         } else {
             lift::block(target, pc, function);
         }
     }
 
     #[cold]
-    fn lift_observed_block(&self, target: Target, pc: u64, passes: PassSet, function: &mut Function) {
+    fn lift_observed_block(&self, target: Target, pc: u64, pipeline: &Pipeline, function: &mut Function) {
         let alone = OneInstruction { code: target.code, pc };
         let code = if self.diagnostics.one_instruction_per_block { &alone } else { target.code };
         lift::block(Target { code, ..target }, pc, function);
         let is_traced = self.trace_lifted(function, code);
-        if is_traced && self.traces().contains(Traces::OP_OPT) {
-            self.with_effects(|effects| rvrun_opt::optimize(function, passes, Faults::Precise, effects));
-            self.trace_optimized(function, passes);
+        if is_traced && self.traces().intersects(Traces::OP_OPT | Traces::OF_PASSES) {
+            self.optimize(function, pipeline, Assumptions { faults: Faults::Precise, memory: Memory::Device }, true);
         }
         if self.diagnostics.counts {
             self.add_counters(function, code);

@@ -13,16 +13,19 @@ mod unwind;
 pub(crate) use blocks::OneInstruction;
 pub use log::Destination;
 pub use stats::Phase;
-pub use trace::Traces;
-pub(crate) use trace::{GuestCode, instruction_line};
+pub(crate) use trace::GuestCode;
+pub use trace::{Traces, instruction_line};
 pub(crate) use unwind::{FileMapping, backtrace};
 
 use crate::lock;
 use counts::Counts;
 use log::Log;
 use perf::PerfFile;
-use rvrun_opt::{Effect, PASSES};
+use rvrun_ir::Function;
+use rvrun_opt::{Assumptions, Pipeline, Report};
 use stats::{Stats, Timer};
+use std::collections::BTreeSet;
+use std::io::Write;
 use std::ops::{Range, RangeInclusive};
 use std::os::fd::BorrowedFd;
 use std::path::PathBuf;
@@ -91,6 +94,8 @@ pub(crate) struct Records {
     perf_files: Vec<PerfFile>,
     /// The code that was last lifted passed the filter, and has not yet been placed.
     awaits_host_code: bool,
+    /// The warnings that have been given.
+    warnings: BTreeSet<String>,
 }
 
 /// Keeps the observer's lock, across a `fork`.
@@ -111,7 +116,7 @@ impl Records {
 }
 
 impl Observer {
-    pub fn new(diagnostics: &Diagnostics) -> io::Result<Observer> {
+    pub fn new(diagnostics: &Diagnostics, pipeline: &Pipeline) -> io::Result<Observer> {
         let is_wanted = diagnostics.stats || diagnostics.counts || !diagnostics.traces.is_empty();
         let formats = [(diagnostics.perf_map, perf::Format::Map), (diagnostics.jit_dump, perf::Format::Dump)];
         let perf_files = formats.into_iter().filter(|format| format.0).map(|format| PerfFile::create(format.1));
@@ -122,7 +127,11 @@ impl Observer {
             counts: Counts::default(),
             perf_files: perf_files.collect::<io::Result<_>>()?,
             awaits_host_code: false,
+            warnings: BTreeSet::new(),
         };
+        if diagnostics.traces.contains(Traces::PEEPHOLE) {
+            records.write(&pipeline.patterns.summary());
+        }
         Ok(Observer { diagnostics: diagnostics.clone(), records: Mutex::new(records) })
     }
 
@@ -149,15 +158,24 @@ impl Observer {
         Timer::start(self.diagnostics.stats.then_some(&self.records), phase)
     }
 
-    /// Runs `optimize` with a place for the passes' effects, if they are wanted.
-    pub fn with_effects(&self, optimize: impl FnOnce(Option<&mut [Effect; PASSES.len()]>)) {
-        if !self.diagnostics.stats {
-            return optimize(None);
-        }
+    /// Runs the passes, and shows what is wanted of their work.
+    pub fn optimize(&self, function: &mut Function, pipeline: &Pipeline, assumed: Assumptions, is_traced: bool) {
         // Only one region is optimized at a time, and the guest must not wait for the lock meanwhile.
-        let mut effects = self.hold().stats.effects;
-        optimize(Some(&mut effects));
-        self.hold().stats.effects = effects;
+        let mut effects = self.diagnostics.stats.then(|| self.hold().stats.effects);
+        let explained = if is_traced { self.traces().explained_passes() } else { Default::default() };
+        let mut report = Report { effects: effects.as_mut(), explained, ..Report::default() };
+        pipeline.run(function, assumed, &mut report);
+        let Report { notes, warnings, .. } = report;
+        for warning in warnings.into_iter().filter(|warning| self.hold().warnings.insert(warning.clone())) {
+            _ = writeln!(io::stderr(), "rvrun: {warning}");
+        }
+        if let Some(effects) = effects {
+            self.hold().stats.effects = effects;
+        }
+        if is_traced {
+            self.write(&notes);
+            self.trace_optimized(function, pipeline.passes);
+        }
     }
 
     pub fn finish(&self) {

@@ -27,14 +27,24 @@ bitflags::bitflags! {
         const PAGE = 1 << 10;
         const UNIMP = 1 << 11;
         const GUEST_ERRORS = 1 << 12;
+        const PEEPHOLE = 1 << 13;
+        const FLATTEN = 1 << 14;
     }
 }
 
 impl Traces {
     /// Those that list code as it is translated.
-    pub const OF_CODE: Traces = Traces::IN_ASM.union(Traces::OP).union(Traces::OP_OPT).union(Traces::OUT_ASM);
+    pub const OF_CODE: Traces =
+        Traces::IN_ASM.union(Traces::OP).union(Traces::OP_OPT).union(Traces::OUT_ASM).union(Traces::OF_PASSES);
+    /// Those in which the pass of the same name explains itself.
+    pub const OF_PASSES: Traces = Traces::PEEPHOLE.union(Traces::FLATTEN);
     /// Those that are written each time a block runs.
     pub const OF_RUNS: Traces = Traces::EXEC.union(Traces::CPU).union(Traces::FPU).union(Traces::VPU);
+
+    pub fn explained_passes(self) -> PassSet {
+        let names = (self & Traces::OF_PASSES).iter_names().map(|(name, _)| name.to_lowercase());
+        names.fold(PassSet::NONE, |passes, name| passes.changed(&name).unwrap_or(passes))
+    }
 }
 
 /// Guest memory as it is now, whether or not it may be executed.
@@ -66,7 +76,8 @@ impl Observer {
         }
         let mut records = self.hold();
         records.awaits_host_code = traces.contains(Traces::OUT_ASM);
-        let mut text = if traces.intersects(Traces::OF_CODE) { "----------------\n" } else { "" }.to_owned();
+        let mut text =
+            if traces.intersects(Traces::OF_CODE - Traces::OF_PASSES) { "----------------\n" } else { "" }.to_owned();
         if traces.contains(Traces::IN_ASM) {
             text += format!("IN: {}", records.symbols.find(function.base).map_or("", |symbol| &symbol.name)).trim_end();
             text += "\n";

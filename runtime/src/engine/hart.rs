@@ -163,7 +163,7 @@ impl Hart {
                 Left::Fault { host_pc } => {
                     let state = lock(&engine.state);
                     let (pc, is_precise) =
-                        (state.translations.arena.guest_pc(host_pc), state.faults == Faults::Precise);
+                        (state.translations.arena.guest_pc(host_pc), state.assumed.faults == Faults::Precise);
                     drop(state);
                     thread.env().header.pc = pc.expect("translated code faults only where it accesses guest memory");
                     if is_precise { faults::find_element(thread.env()) } else { Trap::Fault }

@@ -41,7 +41,7 @@ fn lift_block(engine: &Engine, key: Key) -> Result<Function, Refusal> {
     let (mut source, mut block) = (Source::default(), Function::default());
     let reader = state.code_map.reader(&mut source);
     let target = Target { code: &reader, isa: engine.isa(), mode: key.mode };
-    engine.observer.lift_block(target, key.pc, engine.config.passes, &mut block);
+    engine.observer.lift_block(target, key.pc, &engine.config.pipeline, &mut block);
     state.code_map.record(&source, state.translations.add_interpreted(slot));
     Ok(block)
 }

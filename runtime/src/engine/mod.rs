@@ -36,7 +36,7 @@ use harts::Harts;
 use rvrun_backend::{Arena, Baseline, CompileError, Tier};
 use rvrun_frontend::Isa;
 use rvrun_ir::Function;
-use rvrun_opt::{Faults, PassSet};
+use rvrun_opt::{Assumptions, Faults, Memory, Pipeline};
 use std::io;
 use std::ops::Range;
 use std::os::fd::BorrowedFd;
@@ -60,7 +60,8 @@ pub enum Strategy {
 pub struct Config {
     pub isa: Isa,
     pub strategy: Strategy,
-    pub passes: PassSet,
+    /// Its host features govern the whole process, from `Engine::new` on.
+    pub pipeline: Pipeline,
     /// How often a head runs before it is optimized.
     pub hot_count: i32,
     /// Where code is kept between runs. Only `Strategy::Tiered` uses it.
@@ -73,7 +74,7 @@ impl Default for Config {
         Config {
             isa: Isa::default(),
             strategy: Strategy::default(),
-            passes: PassSet::ALL,
+            pipeline: Pipeline::default(),
             hot_count: 8000,
             cache: None,
             diagnostics: Diagnostics::default(),
@@ -84,9 +85,9 @@ impl Default for Config {
 impl Config {
     fn open_cache(&self) -> Option<Cache> {
         // With no `..`, a new setting cannot be left out of the cache's key by mistake.
-        let Config { isa, passes, strategy, cache, diagnostics, hot_count: _ } = self;
+        let Config { isa, pipeline, strategy, cache, diagnostics, hot_count: _ } = self;
         let applies = *strategy == Strategy::Tiered && !diagnostics.needs_blocks();
-        Cache::open(cache.as_ref().filter(|_| applies)?, (isa, passes))
+        Cache::open(cache.as_ref().filter(|_| applies)?, (isa, pipeline))
     }
 }
 
@@ -119,7 +120,7 @@ struct State {
     code_map: CodeMap,
     translations: Translations,
     cache: Option<Cache>,
-    faults: Faults,
+    assumed: Assumptions,
     /// The arena is full, and is emptied as soon as every thread is out of it.
     is_draining: bool,
     worker: worker::Worker,
@@ -133,13 +134,14 @@ struct State {
 
 impl Engine {
     pub fn new(config: Config) -> Result<Arc<Engine>, Error> {
+        config.pipeline.host.allow_only();
         let arena = Arena::new().map_err(Error::Arena)?;
         let addresses = arena.addresses();
         let state = State {
             code_map: CodeMap::default(),
             translations: Translations::new(arena),
             cache: config.open_cache(),
-            faults: Faults::Fatal,
+            assumed: Assumptions::default(),
             is_draining: false,
             worker: worker::Worker::new(),
             optimizer: None,
@@ -148,7 +150,7 @@ impl Engine {
             compiled: Compiled::default(),
         };
         Ok(Arc::new(Engine {
-            observer: Observer::new(&config.diagnostics).map_err(Error::Log)?,
+            observer: Observer::new(&config.diagnostics, &config.pipeline).map_err(Error::Log)?,
             config,
             state: Mutex::new(state),
             arena: addresses,
@@ -190,8 +192,19 @@ impl Engine {
 
     /// From now on, a `Stop::MemoryFault` comes with exact registers.
     pub fn require_precise_faults(&self) {
+        self.assume(|assumed| Assumptions { faults: Faults::Precise, ..assumed });
+    }
+
+    /// Says what else can reach guest memory from now on. It must be said before that can happen.
+    pub fn share_memory(&self, memory: Memory) {
+        self.assume(|assumed| Assumptions { memory: assumed.memory.max(memory), ..assumed });
+    }
+
+    /// Drops the optimized code, if it relies on more than it now may.
+    fn assume(&self, change: impl FnOnce(Assumptions) -> Assumptions) {
         let mut state = lock(&self.state);
-        if std::mem::replace(&mut state.faults, Faults::Precise) != Faults::Precise {
+        let assumed = change(state.assumed);
+        if std::mem::replace(&mut state.assumed, assumed) != assumed {
             let stale = state.translations.units_of(Tier::Optimized).collect();
             self.discard(state, stale);
         }

@@ -8,7 +8,7 @@ use crate::debug::Phase;
 use rvrun_backend::{CompileError, Cranelift, Slot, Tier};
 use rvrun_frontend::lift::{self, Observed, Plan, Profile, Target};
 use rvrun_ir::{Function, Link};
-use rvrun_opt::Faults;
+use rvrun_opt::Assumptions;
 
 /// Smaller regions repeat so much of each other that compiling takes longer in all, and in much
 /// larger ones Cranelift's time for each instruction climbs.
@@ -31,7 +31,7 @@ pub struct Optimizer {
 pub struct Job {
     optimizer: Box<Optimizer>,
     key: Key,
-    faults: Faults,
+    assumed: Assumptions,
     is_traced: bool,
 }
 
@@ -81,16 +81,12 @@ impl Job {
         timer.stop();
         compiled.blocks = plan.blocks().collect();
         let is_traced = engine.observer.trace_lifted(function, &reader);
-        Job { optimizer, key, faults: state.faults, is_traced }
+        Job { optimizer, key, assumed: state.assumed, is_traced }
     }
 
     pub fn compile(&mut self, engine: &Engine) -> Result<(), CompileError> {
         let Optimizer { cranelift, function, compiled: Compiled { code, .. } } = &mut *self.optimizer;
-        let passes = engine.config.passes;
-        engine.observer.with_effects(|effects| rvrun_opt::optimize(function, passes, self.faults, effects));
-        if self.is_traced {
-            engine.observer.trace_optimized(function, passes);
-        }
+        engine.observer.optimize(function, &engine.config.pipeline, self.assumed, self.is_traced);
         let timer = engine.observer.start(Phase::Cranelift);
         let cranelift = match cranelift {
             Some(cranelift) => cranelift,
@@ -110,11 +106,11 @@ impl Job {
 
     fn try_install(&self, engine: &Engine, state: &mut State) -> Option<()> {
         let compiled = &self.optimizer.compiled;
-        let is_valid = self.faults == state.faults && state.code_map.holds(&compiled.source) && !state.is_draining;
+        let is_valid = self.assumed == state.assumed && state.code_map.holds(&compiled.source) && !state.is_draining;
         let slot = state.translations.find(self.key).filter(|_| is_valid)?;
         engine.install(state, compiled, Tier::Optimized, slot)?;
         if let Some(cache) = &mut state.cache {
-            cache.store(self.key, Tier::Optimized, self.faults, compiled);
+            cache.store(self.key, Tier::Optimized, self.assumed, compiled);
         }
         let translations = &mut state.translations;
         translations[slot].optimizations = translations[slot].optimizations.saturating_add(1);

@@ -99,7 +99,7 @@ impl Engine {
         let (key, cache) = (state.translations[slot].key, state.cache.as_mut()?);
         let timer = self.observer.start(Phase::Cache);
         let mut is_usable =
-            |&tier: &Tier| cache.load(key, tier, state.faults, compiled) && state.code_map.holds(&compiled.source);
+            |&tier: &Tier| cache.load(key, tier, state.assumed, compiled) && state.code_map.holds(&compiled.source);
         let tier = [Tier::Optimized, Tier::Baseline].into_iter().find(&mut is_usable)?;
         if key.link == Link::Head && tier == Tier::Baseline {
             // No run may be long enough to make this hot. By starting at random, some run finds it
@@ -127,7 +127,7 @@ impl Engine {
         let timer = self.observer.start(Phase::Baseline);
         let reader = state.code_map.reader(&mut compiled.source);
         let target = Target { code: &reader, isa: self.isa(), mode: key.mode };
-        self.observer.lift_block(target, key.pc, self.config.passes, &mut state.function);
+        self.observer.lift_block(target, key.pc, &self.config.pipeline, &mut state.function);
         state.baseline.compile(&state.function, key.link, &mut compiled.code).expect("a lone block suits the baseline");
         compiled.blocks.clear();
         compiled.blocks.push((key.pc, observed));
@@ -136,7 +136,7 @@ impl Engine {
         }
         self.install(state, compiled, Tier::Baseline, slot).ok_or(Refusal::ArenaFull)?;
         if let Some(cache) = &mut state.cache {
-            cache.store(key, Tier::Baseline, state.faults, compiled);
+            cache.store(key, Tier::Baseline, state.assumed, compiled);
         }
         if !state.function.calls.is_empty() {
             self.hasten(state, slot);

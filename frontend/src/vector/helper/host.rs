@@ -2,6 +2,7 @@
 //!
 //! Rust assumes the default MXCSR, so each is a piece of assembly that the compiler cannot fold or move.
 
+use rvrun_host::{HostFeatures, has};
 use rvrun_ir::{Header, Op, Rounding};
 use std::arch::asm;
 use std::arch::x86_64::{__m128i, _mm_cvtsi64_si128, _mm_cvtsi128_si64};
@@ -65,7 +66,7 @@ impl Host {
     #[inline(always)]
     pub fn of(header: &Header) -> Option<Host> {
         let is_ready = header.is_float_on_host && header.float.mode < Rounding::NearestAway as u8;
-        (is_ready && is_x86_feature_detected!("fma") && is_x86_feature_detected!("f16c")).then_some(Host(()))
+        (is_ready && has(HostFeatures::FMA) && has(HostFeatures::F16C)).then_some(Host(()))
     }
 
     /// An op of the IR, on numbers of `size` bytes.

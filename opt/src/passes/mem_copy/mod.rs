@@ -15,7 +15,7 @@ use crate::next_use::{Distance, NEVER, NextUses, forgets_all};
 use crate::shape::{Shape, widen};
 use crate::{Location, LocationMap};
 use cranelift_entity::SecondaryMap;
-use recipe::Recipe;
+pub use recipe::Recipe;
 use rvrun_ir::{Block, Effects, Function, Op, Type, Value};
 
 /// How many integers, and how many other values, are kept at once. Ops need some registers too.

@@ -3,6 +3,7 @@
 use object::LittleEndian;
 use object::elf::{FileHeader64, NT_GNU_BUILD_ID, PT_NOTE};
 use object::read::elf::{FileHeader, NoteIterator, ProgramHeader};
+use rvrun_host::HostFeatures;
 use std::fs::File;
 use std::hash::{BuildHasher, Hash};
 use std::mem::ManuallyDrop;
@@ -21,7 +22,7 @@ fn hash(value: impl Hash) -> u128 {
 
 /// Covers this build of rvrun, the host's features and `settings`. None if the build has no id.
 pub fn of_run(settings: impl Hash) -> Option<u128> {
-    Some(hash((build_id()?, host_features(), settings)))
+    Some(hash((build_id()?, HostFeatures::ALL.detected(), settings)))
 }
 
 /// Names the cache file for a guest's file. Two files that are mistaken for one only displace each other's records.
@@ -55,11 +56,4 @@ fn build_id() -> Option<&'static [u8]> {
         let notes = NoteIterator::<FileHeader64<_>>::new(LittleEndian, segment.p_align(LittleEndian), notes).ok()?;
         notes.map_while(Result::ok).find(|note| note.n_type(LittleEndian) == NT_GNU_BUILD_ID).map(|note| note.desc())
     })
-}
-
-fn host_features() -> impl Hash {
-    macro_rules! detect {
-        ($($name:tt)*) => { [$(is_x86_feature_detected!($name)),*] };
-    }
-    detect!("sse4.2" "popcnt" "lzcnt" "bmi1" "bmi2" "aes" "pclmulqdq" "sha" "avx" "avx2" "fma" "f16c" "avx512f" "avx512vl" "avx512dq" "avx512vbmi" "avx512bitalg")
 }

@@ -20,6 +20,12 @@ fn forward(call: &mut Call) -> Result {
     call.forward()
 }
 
+/// For a call after which the kernel may write guest memory at any time.
+fn share_with_kernel(call: &mut Call) -> Result {
+    call.task.process.program.engine.share_memory(rvrun_opt::Memory::Shared);
+    call.forward()
+}
+
 macro_rules! calls {
     ($($name:ident($($argument:ident),*) $(=> $handler:expr)?;)*) => {
         pub fn find(number: u64) -> Option<&'static SystemCall> {
@@ -46,7 +52,7 @@ macro_rules! on_host {
 }
 
 calls! {
-    io_setup(Int, Pointer);
+    io_setup(Int, Pointer) => share_with_kernel;
     io_destroy(Pointer);
     io_submit(Pointer, Long, Pointer);
     io_cancel(Pointer, Pointer, Pointer);
@@ -317,7 +323,7 @@ calls! {
     statx(Dir, Path, AtFlags, Hex, Pointer) => files::statx;
     io_pgetevents(Pointer, Long, Long, Pointer, Pointer, Pointer) => signals::masked_indirectly;
     pidfd_send_signal(Fd, Signal, Pointer, Hex);
-    io_uring_setup(Int, Pointer);
+    io_uring_setup(Int, Pointer) => share_with_kernel;
     io_uring_enter(Fd, Int, Int, Hex, Pointer, Long) => signals::io_uring_enter;
     io_uring_register(Fd, Int, Pointer, Int);
     open_tree(Dir, Place, Hex);

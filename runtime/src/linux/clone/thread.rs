@@ -77,6 +77,8 @@ pub fn spawn(program: &Arc<Program>, body: impl FnOnce(Reply) + 'static) -> Resu
         body: Box<dyn FnOnce()>,
     }
 
+    program.engine.share_memory(rvrun_opt::Memory::Shared);
+
     extern "C" fn begin(start: *mut c_void) -> *mut c_void {
         // SAFETY: `spawn` gave up the box for this thread.
         let Start { program, stack, body } = *unsafe { Box::from_raw(start.cast::<Start>()) };

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::os::fd::{BorrowedFd, RawFd};
 
 use libc::{MAP_ANONYMOUS, MAP_FIXED, MAP_FIXED_NOREPLACE, MAP_PRIVATE, PROT_EXEC, PROT_READ, PROT_WRITE};
+use rvrun_opt::Memory;
 use smallvec::SmallVec;
 use syscalls::Errno;
 
@@ -52,6 +53,16 @@ fn host_protection(protection: i32) -> u64 {
     (protection | if protection & PROT_EXEC != 0 { PROT_READ } else { 0 }) as u32 as u64
 }
 
+/// Whether a mapping of `fd` may reach a device's registers, as those of /dev/mem and of a PCI resource do.
+fn is_device(fd: RawFd) -> bool {
+    // SAFETY: both structures are plain data, and the kernel writes nothing else.
+    unsafe {
+        let (mut status, mut system): (libc::stat, libc::statfs) = std::mem::zeroed();
+        libc::fstat(fd, &mut status) == 0 && status.st_mode & libc::S_IFMT == libc::S_IFCHR
+            || libc::fstatfs(fd, &mut system) == 0 && system.f_type == libc::SYSFS_MAGIC
+    }
+}
+
 impl AddressSpace {
     pub fn map(&mut self, request: Request, limits: &Limits) -> Result {
         let Request { mut address, mut length, protection, mut flags, fd, offset } = request;
@@ -74,6 +85,11 @@ impl AddressSpace {
         // A private mapping shows what is written to its file, until the page itself is written.
         region.mutable |= self.distrusts_code || is_file_code && host::is_open_for_writing(fd);
         self.admit(limits, length, region, &range)?;
+        if flags & MAP_ANONYMOUS == 0 && kind == Kind::Shared && is_device(fd) {
+            self.engine.share_memory(Memory::Device);
+        } else if kind == Kind::Shared {
+            self.engine.share_memory(Memory::Shared);
+        }
 
         let arguments =
             [address, length, host_protection(protection), (flags & !X86_FLAGS) as u32 as u64, fd as u64, offset];

@@ -26,6 +26,7 @@ impl AddressSpace {
         let execute = if flags & libc::SHM_EXEC != 0 { libc::PROT_EXEC } else { 0 };
         let region = Region::new(libc::PROT_READ | write | execute, Kind::Segment(start));
         self.admit(limits, length, region, &range)?;
+        self.engine.share_memory(rvrun_opt::Memory::Shared);
         self.changing(&range, |space| {
             // SAFETY: the range is below the limit, where nothing of rvrun's is.
             let attached = unsafe { host::call(Sysno::shmat, [id, start.max(address), flags as u64]) };
