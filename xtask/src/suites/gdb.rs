@@ -30,6 +30,9 @@ type Case = (&'static str, &'static str, &'static str, &'static str, &'static [&
 const CASES: &[Case] = &[
     ("stepping", "socket", "plain", "break square; continue; next; print product; backtrace; finish; stepi; delete; print square(5); continue",
         &["square (x=3)", "$1 = 9", "in main (", "is $2 = 9", "$3 = 25", "exited with code 07", "counter 14", "status 7"]),
+    // For Linux, gdb steps by breakpoints. With no system it asks for single steps.
+    ("single steps", "socket", "plain", "hbreak *square; continue; delete; set osabi none; set $start = $pc; stepi 3; print $pc - $start; continue",
+        &["Breakpoint 1, square", "$1 = 6", "counter 14"]),
     ("port", "0", "plain", "break square; continue; set var x = 4; detach", &["square (x=3)", "counter 21", "status 7"]),
     ("libraries", "socket", "plain", "set breakpoint pending on; break cos; continue; info sharedlibrary; backtrace; kill",
         &["Breakpoint 1,", "libm.so.6", "libc.so.6", "in main (", "status 137"]),
@@ -47,6 +50,8 @@ const CASES: &[Case] = &[
         &["Value = 6", "New value = 16", "copies 2 16"]),
     ("threads", "socket", "threads", "break square; continue; thread apply all backtrace; ignore 1 1000; continue; info breakpoints",
         &["Thread 4 (", "in worker (", "Thread 1 (", "hit 75 times", "counter 350"]),
+    ("one thread", "socket", "threads", "break square; continue; set scheduler-locking on; continue; set $before = counter; continue 10; print (counter - $before) / x / x; kill",
+        &["$1 = 10"]),
     ("signals", "socket", "signals", "continue; continue; signal SIGUSR2; backtrace; continue",
         &["signal SIGUSR1", "signal SIGTERM", "signal SIGABRT", "abort", "terminated with signal SIGABRT", "handled 10\nhandled 12", "status 134"]),
     ("fault", "socket", "fault", "continue; continue", &["signal SIGSEGV", "(volatile int *)8", "terminated with signal SIGSEGV", "status 139"]),
