@@ -63,7 +63,7 @@ impl Lowering<'_> {
     ) -> clif::Value {
         let mut unordered = self.ins().fcmp(FloatCC::Unordered, a, b);
         if inst.form.ty() == Type::Vec {
-            unordered = self.ins().vany_true(unordered);
+            unordered = self.ins().vhigh_bits(types::I32, unordered);
         }
         self.evaluate_if(unordered, inst, ty, usual)
     }

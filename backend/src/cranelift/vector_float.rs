@@ -60,7 +60,7 @@ impl Lowering<'_> {
         let integers = self.ins().x86_cvtt2dq(types::I32X4, numbers);
         let least = self.vector_constant(types::I32X4, words(1 << 31));
         let is_least = self.ins().icmp(IntCC::Equal, integers, least);
-        let is_outside = self.ins().vany_true(is_least);
+        let is_outside = self.ins().vhigh_bits(types::I32, is_least);
         self.evaluate_if(is_outside, inst, types::I32X4, |_| integers)
     }
 }

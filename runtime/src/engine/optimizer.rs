@@ -119,7 +119,8 @@ impl Job {
             if let Some(head) = translations.find(Key { pc, link: Link::Head, ..self.key }) {
                 let is_replaced = translations.unit_at(head).is_some_and(|unit| unit.tier == Tier::Optimized);
                 translations[head].is_requested = false;
-                translations.arena.set_counter(head, if is_replaced { 0 } else { engine.config.hot_count });
+                let count = engine.config.hot_count / translations[head].weight();
+                translations.arena.set_counter(head, if is_replaced { 0 } else { count });
             }
         }
         Some(())

@@ -139,26 +139,26 @@ impl Engine {
             cache.store(key, Tier::Baseline, state.assumed, compiled);
         }
         if !state.function.calls.is_empty() {
-            self.hasten(state, slot);
+            self.charge_helpers(state, slot);
         }
         timer.stop_for(&state.function, &compiled.code);
         Ok(())
     }
 
-    /// Lets the head that led to the new block at `slot` turn hot sooner. The block calls helpers,
-    /// which cost far more than the ops that optimized code has in their place.
-    fn hasten(&self, state: &State, slot: Slot) {
-        const CALLS_THAT_HALVE: i64 = 4;
-        const MOST_SPEEDUP: i32 = 16;
+    /// Charges the helper calls of the new block at `slot` to the head that led to it, which then turns hot sooner.
+    fn charge_helpers(&self, state: &mut State, slot: Slot) {
         const MOST_BLOCKS: usize = 32;
         let translations = &state.translations;
         let source =
             |&slot: &Slot| translations.sources(slot).find(|unit| unit.tier == Tier::Baseline).map(|unit| unit.slot);
         let mut path = std::iter::successors(Some(slot), source).take(MOST_BLOCKS);
-        if let Some(head) = path.find(|&slot| translations[slot].key.link == Link::Head) {
-            let left = translations.arena.counter(head).load(Ordering::Relaxed);
-            let fewer = i64::from(left) * CALLS_THAT_HALVE / (CALLS_THAT_HALVE + state.function.calls.len() as i64);
-            translations.arena.set_counter(head, (fewer as i32).max(self.config.hot_count / MOST_SPEEDUP).min(left));
+        let Some(head) = path.find(|&slot| translations[slot].key.link == Link::Head) else { return };
+        let entry = &mut state.translations[head];
+        entry.helper_calls =
+            entry.helper_calls.saturating_add(state.function.calls.len().try_into().unwrap_or(u8::MAX));
+        let (count, is_requested) = (self.config.hot_count / entry.weight(), entry.is_requested);
+        if !is_requested {
+            state.translations.arena.counter(head).fetch_min(count, Ordering::Relaxed);
         }
     }
 }

@@ -28,7 +28,17 @@ pub struct Entry {
     pub is_requested: bool,
     /// How many regions have been made from here.
     pub optimizations: u8,
+    /// How many helpers the baseline calls in the blocks that this head leads to.
+    pub helper_calls: u8,
     last_jump: Option<u32>,
+}
+
+impl Entry {
+    /// How many runs of plain code one run of this head counts as. A helper costs tens of times more
+    /// than the ops that optimized code has in its place.
+    pub fn weight(&self) -> i32 {
+        (1 + i32::from(self.helper_calls) / 4).min(16)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,6 +110,7 @@ impl Translations {
             is_function: false,
             is_requested: false,
             optimizations: 0,
+            helper_calls: 0,
             last_jump: None,
         });
         Some(slot)

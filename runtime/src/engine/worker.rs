@@ -50,8 +50,9 @@ impl State {
     fn take_hottest_request(&mut self) -> Option<Slot> {
         let (requests, translations) = (&mut self.worker.requests, &self.translations);
         requests.retain(|&slot| translations[slot].is_requested);
-        let count = |&index: &usize| translations.arena.counter(requests[index]).load(Ordering::Relaxed);
-        let hottest = (0..requests.len()).min_by_key(count)?;
+        let runs = |slot| i64::from(WAITING) - i64::from(translations.arena.counter(slot).load(Ordering::Relaxed));
+        let cost = |&index: &usize| (runs(requests[index]) + 1) * i64::from(translations[requests[index]].weight());
+        let hottest = (0..requests.len()).max_by_key(cost)?;
         Some(requests.swap_remove(hottest))
     }
 

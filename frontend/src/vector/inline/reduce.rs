@@ -5,6 +5,7 @@ use rvrun_ir::Op;
 
 /// A longer chain of floating-point ops is no faster than the helper's.
 const MAX_ORDERED: usize = 32;
+const MAX_MASKED: usize = 8;
 
 /// Combines the chunks, and then the halves of what is left. `signed` is how elements are widened.
 pub fn integers(site: &Site, op: Op, signed: bool) -> Expanded {
@@ -32,7 +33,7 @@ pub fn integers(site: &Site, op: Op, signed: bool) -> Expanded {
 
 /// Goes through the elements in order. All lanes do the same, so none raises a flag of its own.
 pub fn floats(site: &Site, op: Op) -> Expanded {
-    site.need_host_floats().filter(|()| site.vl <= MAX_ORDERED)?;
+    site.need_host_floats().filter(|()| site.vl <= if site.masked { MAX_MASKED } else { MAX_ORDERED })?;
     let (source, simd) = (site.lanes(site.sew()), site.lanes(site.layout.vd.size.into()));
     let mut sum = simd.broadcast(site.get(site.layout.vs1.first, 0, simd.size), 0);
     for index in 0..site.vl {
