@@ -6,6 +6,7 @@ mod machine;
 mod program;
 #[path = "../support/properties.rs"]
 mod properties;
+mod vector_guesses;
 
 use machine::Machine;
 use program::{Program, programs};
