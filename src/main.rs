@@ -5,6 +5,10 @@
 
 mod options;
 
+// With the unwinder linked in, the host's loader has one library fewer to map at every start.
+#[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
+unsafe extern "C" {}
+
 use options::Request;
 use std::error::Error;
 use std::ffi::{c_char, c_int};

@@ -20,13 +20,17 @@ const STUB_BATCH: usize = 400;
 const TIER_BYTES: usize = 64 << 20;
 /// Pages are made present this many bytes at a time, which is cheaper than a fault for each.
 const POPULATE_BYTES: usize = 64 << 10;
+/// So much of each tier lies in ordinary pages.
+const SMALL_BYTES: usize = 768 << 10;
 
 const COUNTERS: usize = 0;
 /// The jump to `stubs::enter_slot`, which is out of a stub's reach.
 const THUNK: usize = COUNTERS + MAX_SLOTS * size_of::<i32>();
 const STUBS: usize = THUNK + 16;
-const TIERS: usize = (STUBS + (MAX_SLOTS + STUB_BATCH) * STUB_BYTES).next_multiple_of(POPULATE_BYTES);
-const SIZE: usize = TIERS + 2 * TIER_BYTES;
+const HUGE_PAGE: usize = 2 << 20;
+const TIERS: usize = (STUBS + (MAX_SLOTS + STUB_BATCH) * STUB_BYTES + SMALL_BYTES).next_multiple_of(HUGE_PAGE) - SMALL_BYTES;
+/// Linux aligns a mapping of this size to a huge page.
+const SIZE: usize = (TIERS + 2 * TIER_BYTES).next_multiple_of(HUGE_PAGE);
 
 const CACHE_LINE: usize = 64;
 const JUMP_BYTES: usize = 5;
@@ -96,7 +100,7 @@ impl Arena {
     }
 
     fn empty_areas() -> [Area; 2] {
-        [TIERS, TIERS + TIER_BYTES].map(|start| Area { used: start..start, populated: start, accesses: Vec::new() })
+        [TIERS, TIERS + TIER_BYTES].map(|start| Area { used: start..start, populated: start, accesses: Vec::with_capacity(1 << 16) })
     }
 
     /// Forgets all code and slots.
@@ -213,6 +217,10 @@ impl Arena {
     fn populate(&mut self, tier: Tier, end: usize) {
         let area = &mut self.areas[tier as usize];
         if end > area.populated {
+            if (area.populated..end).contains(&(area.used.start + SMALL_BYTES)) {
+                // Huge pages are cheaper to fill and to fetch from, but too dear for a short run.
+                _ = self.mapping.advise_range(Advice::HugePage, area.used.start + SMALL_BYTES, TIER_BYTES - SMALL_BYTES);
+            }
             let length = (end - area.populated).next_multiple_of(POPULATE_BYTES);
             // Without it, the pages are faulted in one by one.
             _ = self.mapping.advise_range(Advice::PopulateWrite, area.populated, length);

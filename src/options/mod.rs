@@ -31,6 +31,8 @@ pub struct Run {
     name: Option<OsString>,
     /// The values of `--mattr`, which apply after `-cpu` wherever they stand.
     extensions: Vec<String>,
+    /// `--engine` was given, and wins over what a trace implies.
+    has_chosen_engine: bool,
     cache: cache::CacheOptions,
     /// What to print instead of running anything.
     answer: Option<String>,
@@ -125,7 +127,7 @@ impl Run {
         self.extensions.iter().try_for_each(|list| isa.apply_mattr(list))?;
         if diagnostics.needs_blocks() {
             *strategy = if *strategy == Strategy::Interpreter { *strategy } else { Strategy::Baseline };
-        } else if diagnostics.traces.intersects(Traces::OF_CODE) {
+        } else if diagnostics.traces.intersects(Traces::OF_CODE) && !self.has_chosen_engine {
             *strategy = Strategy::Jit;
         }
         if let Destination::File(path) = &diagnostics.destination {

@@ -129,6 +129,7 @@ pub fn set_extensions(run: &mut Run, list: &OsStr) -> Parsed {
 pub fn set_engine(run: &mut Run, name: &OsStr) -> Parsed {
     let found = ENGINES.iter().find(|engine| name == engine.0);
     let unknown = || unknown("engine", &name.to_string_lossy(), ENGINES.iter().map(|engine| engine.0), "--help");
+    run.has_chosen_engine = true;
     set(&mut run.config.strategy, found.ok_or_else(unknown)?.1)
 }
 

@@ -27,7 +27,7 @@ pub use harts::Interrupter;
 pub use worker::Paused;
 pub(crate) use worker::without_signals;
 
-use crate::debug::{Diagnostics, Observer};
+use crate::debug::{Diagnostics, Observer, Traces};
 use crate::lock;
 use cache::Cache;
 use code_map::CodeMap;
@@ -86,8 +86,8 @@ impl Config {
     fn open_cache(&self) -> Option<Cache> {
         // With no `..`, a new setting cannot be left out of the cache's key by mistake.
         let Config { isa, pipeline, strategy, cache, diagnostics, hot_count: _ } = self;
-        let applies = *strategy == Strategy::Tiered && !diagnostics.needs_blocks();
-        Cache::open(cache.as_ref().filter(|_| applies)?, (isa, pipeline))
+        let shows_code = diagnostics.needs_blocks() || diagnostics.traces.intersects(Traces::OF_CODE);
+        Cache::open(cache.as_ref().filter(|_| *strategy == Strategy::Tiered && !shows_code)?, (isa, pipeline))
     }
 }
 

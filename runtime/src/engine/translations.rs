@@ -3,14 +3,14 @@
 //! An [`Entry`] is a way into guest code. Every direct jump to it is listed there, and is patched
 //! whenever its code changes: from the stub to baseline code, to optimized code, and back.
 
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
 use rvrun_backend::{Arena, Code, HostCode, LinkSite, Site, Slot, Tier};
 use rvrun_frontend::Mode;
 use rvrun_frontend::lift::{Observed, Profile};
 use rvrun_ir::Link;
 use std::ops::{Index, IndexMut};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key {
     pub pc: u64,
     pub link: Link,
@@ -62,7 +62,8 @@ struct Jump {
 
 pub struct Translations {
     pub arena: Arena,
-    slots: FxHashMap<Key, Slot>,
+    /// Finds an entry by its key.
+    slots: HashTable<Slot>,
     entries: Vec<Entry>,
     units: Vec<Unit>,
     jumps: Vec<Jump>,
@@ -73,8 +74,17 @@ pub struct Translations {
 
 impl Translations {
     pub fn new(arena: Arena) -> Translations {
-        let (slots, entries, units, jumps, new_links) = Default::default();
-        Translations { arena, slots, entries, units, jumps, new_links, is_full: false }
+        // Room that is not used costs no page, and spares a short run the copies of growing.
+        const ROOM: usize = 1 << 16;
+        Translations {
+            arena,
+            slots: HashTable::with_capacity(ROOM / 16),
+            entries: Vec::with_capacity(ROOM),
+            units: Vec::with_capacity(ROOM),
+            jumps: Vec::with_capacity(ROOM),
+            new_links: Vec::new(),
+            is_full: false,
+        }
     }
 
     /// # Safety
@@ -90,19 +100,17 @@ impl Translations {
     }
 
     pub fn find(&self, key: Key) -> Option<Slot> {
-        self.slots.get(&key).copied()
+        self.slots.find(key.hash(), |&slot| self[slot].key == key).copied()
     }
 
     /// Finds or makes the slot for `key`. None if the arena is full.
     pub fn slot(&mut self, key: Key) -> Option<Slot> {
-        use std::collections::hash_map::Entry::{Occupied, Vacant};
-        let place = match self.slots.entry(key) {
-            Occupied(known) => return Some(*known.get()),
-            Vacant(place) => place,
-        };
+        if let Some(known) = self.find(key) {
+            return Some(known);
+        }
         let slot = self.arena.new_slot();
         self.is_full |= slot.is_none();
-        let slot = *place.insert(slot?);
+        let slot = slot?;
         self.entries.push(Entry {
             key,
             unit: None,
@@ -113,6 +121,7 @@ impl Translations {
             helper_calls: 0,
             last_jump: None,
         });
+        self.slots.insert_unique(key.hash(), slot, |slot| self.entries[slot.index()].key.hash());
         Some(slot)
     }
 
@@ -207,6 +216,13 @@ impl Translations {
 }
 
 impl Key {
+    /// Code is translated a function at a time, so near addresses get near buckets. The top bits tell them apart.
+    fn hash(self) -> u64 {
+        const NEAR: u64 = 256;
+        let mix = |value: u64| value.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        mix(self.pc ^ self.link as u64) >> 57 << 57 | ((mix(self.pc / NEAR) >> 32) + self.pc % NEAR / 4)
+    }
+
     /// The same code by the other kind of link.
     pub fn twin(self) -> Key {
         Key { link: if self.link == Link::Head { Link::Plain } else { Link::Head }, ..self }

@@ -10,11 +10,14 @@
 
 use bytes::{Buf, BufMut};
 use memmap2::Mmap;
+use std::cell::Cell;
 use std::io::{self, Write};
 use xxhash_rust::xxh3::xxh3_64;
 
 const CHECKSUM_BYTES: usize = 8;
 const HEADER_BYTES: usize = CHECKSUM_BYTES + 16;
+
+const NEAR_ITEMS: usize = 16;
 
 /// Says which translation a record holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,6 +70,8 @@ impl<'a> Record<'a> {
 pub struct CacheFile {
     name: u128,
     content: Option<Mmap>,
+    /// Where in the index the last search ended. The next one usually ends near it.
+    cursor: Cell<usize>,
 }
 
 /// The records of a new file, in order.
@@ -74,7 +79,7 @@ pub struct Merged<'a>(Vec<Record<'a>>);
 
 impl CacheFile {
     pub fn new(name: u128, content: Option<Mmap>) -> CacheFile {
-        CacheFile { name, content }
+        CacheFile { name, content, cursor: Cell::new(0) }
     }
 
     fn bytes(&self) -> &[u8] {
@@ -94,7 +99,13 @@ impl CacheFile {
     /// The body of the record `id`.
     pub fn find(&self, id: RecordId) -> Option<&[u8]> {
         let (index, offset) = (self.index(), |item: &[u8; 8]| u64::from_le_bytes(*item) as u32);
-        let first = index.partition_point(|item| offset(item) < id.offset);
+        let is_before = |item: &[u8; 8]| offset(item) < id.offset;
+        let near = self.cursor.get().saturating_sub(NEAR_ITEMS)..self.cursor.get() + NEAR_ITEMS;
+        let first = match index.get(near.clone()) {
+            Some(items @ [low, .., high]) if is_before(low) && !is_before(high) => near.start + items.partition_point(is_before),
+            _ => index.partition_point(is_before),
+        };
+        self.cursor.set(first);
         let mut records =
             index[first..].iter().take_while(|item| offset(item) == id.offset).filter_map(|&item| self.record(item));
         records
