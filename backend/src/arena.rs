@@ -28,7 +28,8 @@ const COUNTERS: usize = 0;
 const THUNK: usize = COUNTERS + MAX_SLOTS * size_of::<i32>();
 const STUBS: usize = THUNK + 16;
 const HUGE_PAGE: usize = 2 << 20;
-const TIERS: usize = (STUBS + (MAX_SLOTS + STUB_BATCH) * STUB_BYTES + SMALL_BYTES).next_multiple_of(HUGE_PAGE) - SMALL_BYTES;
+const TIERS: usize =
+    (STUBS + (MAX_SLOTS + STUB_BATCH) * STUB_BYTES + SMALL_BYTES).next_multiple_of(HUGE_PAGE) - SMALL_BYTES;
 /// Linux aligns a mapping of this size to a huge page.
 const SIZE: usize = (TIERS + 2 * TIER_BYTES).next_multiple_of(HUGE_PAGE);
 
@@ -100,7 +101,11 @@ impl Arena {
     }
 
     fn empty_areas() -> [Area; 2] {
-        [TIERS, TIERS + TIER_BYTES].map(|start| Area { used: start..start, populated: start, accesses: Vec::with_capacity(1 << 16) })
+        [TIERS, TIERS + TIER_BYTES].map(|start| Area {
+            used: start..start,
+            populated: start,
+            accesses: Vec::with_capacity(1 << 16),
+        })
     }
 
     /// Forgets all code and slots.
@@ -219,7 +224,11 @@ impl Arena {
         if end > area.populated {
             if (area.populated..end).contains(&(area.used.start + SMALL_BYTES)) {
                 // Huge pages are cheaper to fill and to fetch from, but too dear for a short run.
-                _ = self.mapping.advise_range(Advice::HugePage, area.used.start + SMALL_BYTES, TIER_BYTES - SMALL_BYTES);
+                _ = self.mapping.advise_range(
+                    Advice::HugePage,
+                    area.used.start + SMALL_BYTES,
+                    TIER_BYTES - SMALL_BYTES,
+                );
             }
             let length = (end - area.populated).next_multiple_of(POPULATE_BYTES);
             // Without it, the pages are faulted in one by one.

@@ -20,7 +20,7 @@ impl Standalone {
         let mut code = Code::default();
         match tier {
             Tier::Baseline => Baseline::default().compile(function, Link::Plain, &mut code)?,
-            Tier::Optimized => cranelift.compile(function, &mut code)?,
+            Tier::Optimized => cranelift.compile(function, Link::Plain, &mut code)?,
         }
         let failed = |error: ModuleError| CompileError(error.to_string());
         let mut module = JITModule::new(JITBuilder::with_isa(cranelift.isa(), default_libcall_names()));

@@ -3,6 +3,7 @@
 //! This only guides `mem-copy` in choosing what to keep in registers, so an error here costs speed
 //! and no more. Distances are counted in ops, along the shortest path.
 
+use crate::passes::write_back::is_write_back;
 use crate::shape::{Shape, widen};
 use crate::{Location, LocationMap};
 use cranelift_entity::{EntityRef, SecondaryMap};
@@ -14,7 +15,7 @@ pub type Distance = u16;
 /// The location is overwritten before it is loaded, or is never loaded.
 pub const NEVER: Distance = Distance::MAX;
 
-/// What a rare edge adds, so that any use on the usual path is nearer.
+/// What a rare edge or a write-back adds, so that any use on the usual path is nearer.
 pub const FAR: Distance = 8192;
 
 pub struct NextUses {
@@ -92,7 +93,9 @@ impl NextUses {
             if let Some(location) = inst.env_access().map(Location::in_env) {
                 self.after_access[value] = row[self.number(location)];
                 if inst.op.has(Effects::LOADS_ENV) {
-                    set(&mut self.numbers.covering(location), farther(0, position), row);
+                    let distance =
+                        if is_write_back(value, inst, &function[data.insts[position + 1]]) { FAR } else { 0 };
+                    set(&mut self.numbers.covering(location), farther(distance, position), row);
                 } else {
                     set(&mut self.numbers.overlapping(Value::ENV, location.bytes()), NEVER, row);
                 }

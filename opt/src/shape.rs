@@ -62,6 +62,27 @@ impl Shape {
         self.innermost[block].map(|index| &self.loops[index as usize])
     }
 
+    /// The blocks of those trips round `cycle` that pass only through blocks which are `allowed`, in ascending order.
+    pub fn cycles_through(&self, function: &Function, cycle: &Loop, allowed: impl Fn(Block) -> bool) -> Vec<Block> {
+        let allowed: Vec<Block> = cycle.body.iter().copied().filter(|&block| allowed(block)).collect();
+        let reached_by = |neighbours: &dyn Fn(Block, &mut Vec<Block>)| {
+            let (mut reached, mut pending) = (vec![false; allowed.len()], Vec::new());
+            neighbours(cycle.head, &mut pending);
+            while let Some(block) = pending.pop() {
+                if allowed.binary_search(&block).is_ok_and(|index| !std::mem::replace(&mut reached[index], true)) {
+                    neighbours(block, &mut pending);
+                }
+            }
+            reached
+        };
+        if !allowed.contains(&cycle.head) {
+            return Vec::new();
+        }
+        let after = reached_by(&|block, out| out.extend(function[block].edges.iter().map(|edge| edge.target)));
+        let before = reached_by(&|block, out| out.extend(self.cfg.predecessors(block).iter().map(|edge| edge.0)));
+        (0..allowed.len()).filter(|&index| after[index] && before[index]).map(|index| allowed[index]).collect()
+    }
+
     /// Whether the edge is taken much less often than its source runs.
     pub fn is_rare_edge(&self, from: Block, to: Block) -> bool {
         self.depths[to] < self.depths[from] || self.is_cold(to) && !self.is_cold(from)
@@ -69,10 +90,6 @@ impl Shape {
 }
 
 impl Loop {
-    pub fn contains(&self, block: Block) -> bool {
-        self.body.binary_search(&block).is_ok()
-    }
-
     /// The bytes of `env` that the loop may change.
     pub fn written(&self, function: &Function) -> Vec<Range<i64>> {
         let mut written = Vec::new();

@@ -13,6 +13,12 @@ use rvrun_ir::{Block, Cond, Edge, Inst, Link, Op, Value};
 const HELPER_ARGUMENTS: [Reg; 4] = [6, RDX, RCX, 8];
 
 impl Code {
+    /// One comparison catches both an interrupt and a host stack that has grown too deep.
+    pub(crate) fn poll(&mut self) {
+        x64!(self; cmp rsp, [r15 + at::STACK_LIMIT]; jb DWORD 0);
+        self.relocate(Relocation::OwnStub);
+    }
+
     /// Baseline code has no frame, so it pads the stack around a call.
     fn padded(&mut self, call: impl FnOnce(&mut Code)) {
         x64!(self; push rax);
@@ -41,8 +47,7 @@ impl Code {
 impl<'a> Lowering<'a> {
     /// What makes a block a head. The runtime sorts out which of the two sent it to its stub.
     pub(super) fn poll_and_count(&mut self) {
-        x64!(self.code; cmp rsp, [r15 + at::STACK_LIMIT]; jb DWORD 0);
-        self.code.relocate(Relocation::OwnStub);
+        self.code.poll();
         x64!(self.code; dec DWORD [rip + 0]);
         self.code.relocate(Relocation::OwnCounter);
         x64!(self.code; js DWORD 0);

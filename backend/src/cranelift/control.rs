@@ -8,7 +8,7 @@ use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, TrapCode, types};
 use cranelift_codegen::isa::CallConv;
-use rvrun_ir::{Edge, Header, Inst, Op, Trap};
+use rvrun_ir::{Edge, Inst, Op, Trap};
 use smallvec::SmallVec;
 
 /// Marks the end of a call that does not return.
@@ -23,24 +23,6 @@ impl Lowering<'_> {
         rare(self);
         self.cursor.goto_bottom(rest);
         self.thread = thread;
-    }
-
-    fn stack_limit(&mut self) -> clif::Value {
-        let thread = self.thread();
-        self.ins().load(types::I64, OWN_MEMORY, thread, at::STACK_LIMIT)
-    }
-
-    /// One comparison catches both an interrupt and a host stack that has grown too deep.
-    pub fn poll_on_entry(&mut self) {
-        let thread = self.thread();
-        let stack = self.ins().get_stack_pointer(types::I64);
-        let limit = self.stack_limit();
-        let too_low = self.ins().icmp(IntCC::UnsignedLessThan, stack, limit);
-        self.leave_if(too_low, |this| {
-            let entry = this.symbol_value(Symbol::Guest(0));
-            this.ins().store(OWN_MEMORY, entry, thread, at::env(Header::PC));
-            this.exit(Trap::Yield);
-        });
     }
 
     fn exit(&mut self, trap: Trap) {
@@ -123,11 +105,15 @@ impl Lowering<'_> {
                 self.ins().jump(target, &args);
             }
             Op::Brcond | Op::Brpoll => {
-                let [(then, then_args), (otherwise, otherwise_args)] = [0, 1].map(|index| self.edge(&edges[index]));
+                // Cranelift lays out the second edge next, which should be the one that goes round a loop.
+                let is_flipped = inst.op == Op::Brcond && self.function.terminator(edges[0].target).op == Op::Brpoll;
+                let (order, cond) = if is_flipped { ([1, 0], inst.cond().inverse()) } else { ([0, 1], inst.cond()) };
+                let [(then, then_args), (otherwise, otherwise_args)] = order.map(|index| self.edge(&edges[index]));
                 let condition = if inst.op == Op::Brcond {
-                    self.compare(inst.cond(), inst.arg(0), inst.arg(1))
+                    self.compare(cond, inst.arg(0), inst.arg(1))
                 } else {
-                    let limit = self.stack_limit();
+                    let thread = self.thread();
+                    let limit = self.ins().load(types::I64, OWN_MEMORY, thread, at::STACK_LIMIT);
                     self.ins().icmp_imm_s(IntCC::SignedLessThan, limit, 0)
                 };
                 self.ins().brif(condition, then, &then_args, otherwise, &otherwise_args);

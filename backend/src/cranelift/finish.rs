@@ -22,16 +22,24 @@ pub enum Symbol {
     IndirectJump,
 }
 
+const THREE_BYTE_NOP: [u8; 3] = [0x0f, 0x1f, 0];
+
+/// Appends the compiled function to `code`, which is empty or holds a poll.
 pub fn finish(context: &Context, symbols: &[Symbol], code: &mut Code) -> Result<(), CompileError> {
     let buffer = &context.compiled_code().expect("the function has been compiled").buffer;
-    code.clear();
+    // Cranelift's constants lie at aligned offsets from its start.
+    if !code.bytes.is_empty() {
+        code.bytes.extend(THREE_BYTE_NOP);
+    }
+    let start = code.size() as u32;
+    assert!(start.is_multiple_of(16));
     code.bytes.extend_from_slice(buffer.data());
     let [call_and_trap, jump, indirect_jump] = exit_sequences();
     for relocation in buffer.relocs() {
         let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) = relocation.target else {
             return Err(CompileError(format!("the host lacks an instruction for {:?}", relocation.target)));
         };
-        let hole = relocation.offset;
+        let hole = start + relocation.offset;
         let mut rewrite = |with: &[u8]| {
             let bytes = &mut code.bytes[hole as usize - 1..][..call_and_trap.len()];
             assert_eq!(bytes, call_and_trap, "nothing comes between an exit's call and its trap");
@@ -56,7 +64,7 @@ pub fn finish(context: &Context, symbols: &[Symbol], code: &mut Code) -> Result<
     let locations = buffer.get_srclocs_sorted();
     for trap in buffer.traps() {
         let location = locations.get(locations.partition_point(|location| location.end <= trap.offset));
-        code.accesses.extend(location.map(|location| (trap.offset, super::memory::guest_offset(location.loc))));
+        code.accesses.extend(location.map(|location| (start + trap.offset, super::memory::guest_offset(location.loc))));
     }
     code.accesses.sort_unstable();
     Ok(())
@@ -66,7 +74,7 @@ pub fn finish(context: &Context, symbols: &[Symbol], code: &mut Code) -> Result<
 fn exit_sequences() -> [Vec<u8>; 3] {
     let [mut call, mut jump, mut indirect] = [(); 3].map(|()| SimpleAssembler::new());
     dynasm!(call; .arch x64; call DWORD 0; ud2);
-    dynasm!(jump; .arch x64; leave; jmp DWORD 0);
-    dynasm!(indirect; .arch x64; leave; jmp rsi);
+    dynasm!(jump; .arch x64; leave; jmp DWORD 0; int3);
+    dynasm!(indirect; .arch x64; leave; jmp rsi; int3; int3; int3; int3);
     [call.ops, jump.ops, indirect.ops]
 }

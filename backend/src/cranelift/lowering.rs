@@ -97,9 +97,6 @@ impl<'a> Lowering<'a> {
     fn block(&mut self, block: Block) {
         let function = self.function;
         self.cursor.goto_bottom(self.lowered_block(block));
-        if block == function.entry() {
-            self.poll_on_entry();
-        }
         for &value in &function[block].insts {
             let inst = &function[value];
             self.values[value] = match inst.op {

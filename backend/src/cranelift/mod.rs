@@ -21,7 +21,7 @@ use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use rvrun_host::{HostFeatures, has};
-use rvrun_ir::Function;
+use rvrun_ir::{Function, Link};
 
 /// Cranelift's name for each feature that it can use.
 const FEATURE_SETTINGS: [(HostFeatures, &str); 13] = [
@@ -73,11 +73,15 @@ impl Cranelift {
         self.isa.clone()
     }
 
-    /// Compiles `function` into `code`, which polls when it is entered.
-    pub fn compile(&mut self, function: &Function, code: &mut Code) -> Result<(), CompileError> {
+    /// Compiles `function` into `code`. As a head it polls, but does not count.
+    pub fn compile(&mut self, function: &Function, link: Link, code: &mut Code) -> Result<(), CompileError> {
         self.context.clear();
         let symbols = lowering::lower(function, &mut self.context.func, &*self.isa);
         self.context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|error| failed(error.inner))?;
+        code.clear();
+        if link == Link::Head {
+            code.poll();
+        }
         finish::finish(&self.context, &symbols, code)
     }
 }

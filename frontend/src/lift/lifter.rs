@@ -65,6 +65,8 @@ pub struct Lifter<'a> {
     next_pc: Cell<u64>,
     /// The register that an `auipc` set, its value, and the address after that `auipc`.
     known_address: Cell<(u8, u64, u64)>,
+    /// While a callee is lifted in place of its call, where it is to return to.
+    inlined_return: Cell<Option<u64>>,
     pub vector: Cell<VectorState>,
     /// They hold from where they are noted to the end of the straight code.
     pub vector_facts: RefCell<Facts>,
@@ -166,27 +168,37 @@ impl Lifter<'_> {
         if link != RETURN_ADDRESS {
             return self.jump(target);
         }
+        if self.plan.is_some_and(|plan| plan.inlines(target)) {
+            self.inlined_return.set(Some(self.next_pc()));
+            return self.lift_run(target);
+        }
         self.call_tb(target, returns_to);
-        self.resume_after_call();
+        self.resume_at(self.next_pc());
     }
 
     /// `jalr`, with the value of its base register `base` and its offset summed in `target`.
     pub fn jump_and_link_indirect(&self, link: u8, base: u8, target: Value) {
-        let returns_to = self.address(self.next_pc());
-        self.set_x(link, returns_to);
-        if link == RETURN_ADDRESS {
-            self.op(Op::CallPtr, Form::None, &[target, returns_to]);
-            self.resume_after_call();
-        } else {
-            let op = if (link, base) == (0, RETURN_ADDRESS) { Op::Ret } else { Op::GotoPtr };
-            self.end(Inst::new(op, Form::None, &[target]), []);
+        self.set_x(link, self.address(self.next_pc()));
+        let is_return = (link, base) == (0, RETURN_ADDRESS);
+        let leave = |op| self.end(Inst::new(op, Form::None, &[target]), []);
+        match self.inlined_return.take() {
+            Some(back) if is_return => {
+                self.unlikely(Cond::Ne, target, self.address(back), || leave(Op::GotoPtr));
+                self.jump(back);
+            }
+            // An inlined stub's jump makes the call that its caller would have made.
+            inlined if let Some(back) = inlined.or((link == RETURN_ADDRESS).then(|| self.next_pc())) => {
+                self.op(Op::CallPtr, Form::None, &[target, self.address(back)]);
+                self.resume_at(back);
+            }
+            _ => leave(if is_return { Op::Ret } else { Op::GotoPtr }),
         }
     }
 
     pub fn system_call(&self) {
         self.st(self.address(self.next_pc()), Header::PC);
         self.op(Op::Syscall, Form::None, &[]);
-        self.resume_after_call();
+        self.resume_at(self.next_pc());
     }
 
     /// Traps at this instruction.
@@ -194,9 +206,10 @@ impl Lifter<'_> {
         self.exit_tb(trap, self.pc());
     }
 
-    fn resume_after_call(&self) {
+    /// Goes on after a call.
+    fn resume_at(&self, pc: u64) {
         self.vector.set(VectorState::Unknown);
-        self.jump(self.next_pc());
+        self.jump(pc);
     }
 
     /// Backward jumps poll, so every cycle does. A region's exits count, so that a hot one is noticed.
@@ -266,6 +279,7 @@ impl<'a> Lifter<'a> {
             pc: Cell::new(pc),
             next_pc: Cell::new(pc),
             known_address: Cell::default(),
+            inlined_return: Cell::new(None),
             vector: Cell::new(VectorState::Unknown),
             vector_facts: RefCell::default(),
             observed: Cell::new(Observed::NOTHING),
@@ -297,6 +311,7 @@ impl<'a> Lifter<'a> {
                     self.vector.set(state);
                     self.observed.set(observed);
                     self.known_address.take();
+                    self.inlined_return.take();
                     self.vector_facts.take();
                     self.lift_run(pc);
                 }
@@ -309,7 +324,9 @@ impl<'a> Lifter<'a> {
         let mut pc = start;
         let mut count = 0;
         while !self.has_ended() {
-            let meets_block = pc != start && self.plan.is_some_and(|plan| plan.member(pc).is_some());
+            let meets_block = pc != start
+                && self.inlined_return.get().is_none()
+                && self.plan.is_some_and(|plan| plan.member(pc).is_some());
             let bits = if meets_block || count == MAX_RUN { None } else { self.target.code.fetch(pc) };
             let Some(bits) = bits else {
                 // If the code has gone since it was planned, the runtime finds that out.

@@ -15,9 +15,14 @@ use std::collections::VecDeque;
 /// Offsets from the entry must fit 32 bits.
 const MAX_DISTANCE: u64 = 1 << 30;
 
+/// A callee that is straight code of this many instructions at most, like an entry of a PLT, is inlined.
+const MAX_INLINED: usize = 24;
+
 pub struct Plan {
     entry: u64,
     members: FxHashMap<u64, Member>,
+    /// Whether each function that a member calls is inlined.
+    callees: FxHashMap<u64, bool>,
     is_cut_short: bool,
 }
 
@@ -32,7 +37,8 @@ pub(super) struct Member {
 impl Plan {
     /// Plans a region of about `max_instructions` at most. The entry always belongs to it.
     pub fn new(target: Target, profile: &dyn Profile, entry: u64, max_instructions: usize) -> Plan {
-        let mut plan = Plan { entry, members: FxHashMap::default(), is_cut_short: false };
+        let mut plan =
+            Plan { entry, members: FxHashMap::default(), callees: FxHashMap::default(), is_cut_short: false };
         let mut scratch = Function::default();
         let mut queue = VecDeque::from([(entry, profile.observed(entry).unwrap_or(Observed::NOTHING))]);
         let mut instructions = 0;
@@ -48,6 +54,12 @@ impl Plan {
                 }
             }
             plan.members.insert(pc, member);
+            let call = scratch.placed().map(|value| scratch[value]).find(|inst| inst.op == Op::CallTb);
+            if let Some(callee) =
+                call.map(|call| scratch.address(call.imm)).filter(|callee| callee.abs_diff(entry) < MAX_DISTANCE)
+            {
+                plan.callees.entry(callee).or_insert_with(|| is_short(target, callee, &mut scratch));
+            }
         }
         plan.is_cut_short = !queue.is_empty();
 
@@ -87,9 +99,22 @@ impl Plan {
         self.is_cut_short
     }
 
+    pub(super) fn inlines(&self, callee: u64) -> bool {
+        self.callees.get(&callee) == Some(&true)
+    }
+
     pub(super) fn member(&self, pc: u64) -> Option<&Member> {
         self.members.get(&pc)
     }
+}
+
+/// Whether the code at `pc` runs straight to a return or an indirect jump, and leaves the vector unit alone.
+fn is_short(target: Target, pc: u64, scratch: &mut Function) -> bool {
+    super::block(target, pc, scratch);
+    let mut instructions = 0;
+    let member = Member::of(target, scratch, Observed::NOTHING, &mut instructions);
+    let ends_indirectly = matches!(scratch.terminator(scratch.entry()).op, Op::Ret | Op::GotoPtr);
+    ends_indirectly && instructions <= MAX_INLINED && member.keeps_vector_state && !member.needs_vector_state
 }
 
 impl Member {

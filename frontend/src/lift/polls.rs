@@ -14,12 +14,13 @@ pub(super) fn insert(function: &mut Function, starts: &FxHashMap<Block, u64>) {
     for &head in cfg.order() {
         let mut back_edges = cfg.predecessors(head).iter().filter(|edge| cfg.is_back_edge(edge.0, head)).peekable();
         let (Some(&pc), Some(_)) = (starts.get(&head), back_edges.peek()) else { continue };
-        let (poll, leave) = (b.block(), b.cold_block());
+        let leave = b.cold_block();
         for &(source, index) in back_edges {
+            let poll = b.block();
             b.function()[source].edges[index].target = poll;
+            b.switch_to(poll);
+            b.brpoll(leave, head);
         }
-        b.switch_to(poll);
-        b.brpoll(leave, head);
         b.switch_to(leave);
         b.exit_tb(Trap::Yield, pc);
     }

@@ -4,6 +4,7 @@
 //! that may read it, a call or exit, or, if faults are precise, an access to guest memory. At a
 //! branch it is dead only if it is dead both ways. A store whose bytes are all dead goes.
 
+use super::write_back::is_write_back;
 use crate::shape::widen;
 use crate::{Faults, Location, LocationMap};
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -84,13 +85,10 @@ fn is_covered(dead: &Dead, location: Location) -> bool {
     reached >= location.bytes().end
 }
 
-/// Removes each store of the value that the op just before it loaded from the same place.
+/// Removes the write-backs whose loads are still there.
 fn remove_idle_write_backs(function: &mut Function) {
     let mut previous = None;
     function.retain_insts(|value, inst| {
-        let location = inst.env_access().map(Location::in_env);
-        let loaded =
-            std::mem::replace(&mut previous, location.filter(|_| inst.op.has(Effects::LOADS_ENV)).zip(Some(value)));
-        !(inst.op.has(Effects::STORES_ENV) && loaded == location.zip(Some(inst.arg(0))))
+        !previous.replace((value, *inst)).is_some_and(|(loaded, load)| is_write_back(loaded, &load, inst))
     });
 }

@@ -7,7 +7,7 @@
 use crate::shape::{Loop, Shape};
 use crate::{Faults, Location};
 use rustc_hash::FxHashMap;
-use rvrun_ir::{Block, Edge, Effects, Form, Function, Inst, Op};
+use rvrun_ir::{Block, Edge, Effects, Form, Function, Inst, Op, Value};
 
 /// A loop's write-backs may be this many times its own ops. More would cost compile time out of proportion.
 const MAX_GROWTH: usize = 2;
@@ -37,17 +37,29 @@ pub fn run(function: &mut Function, faults: Faults) {
     }
 }
 
+/// Whether `next` only stores back what `load`, whose result is `value`, has just loaded.
+pub fn is_write_back(value: Value, load: &Inst, next: &Inst) -> bool {
+    let location = |inst: &Inst| inst.env_access().map(Location::in_env);
+    load.op.has(Effects::LOADS_ENV)
+        && next.op.has(Effects::STORES_ENV)
+        && next.arg(0) == value
+        && location(load) == location(next)
+}
+
 type Survey = (Vec<(Block, usize)>, Vec<Location>);
 
-/// The edges that leave the loop's usual paths, and what those paths store. None if nothing can sink.
+/// The edges that leave the loop's usual trips, and what those trips store. A trip that needs all
+/// of `env` in any case is not one of them. None if nothing can sink.
 fn survey(function: &Function, shape: &Shape, cycle: &Loop, faults: Faults) -> Option<Survey> {
-    let is_usual = |block: Block| cycle.contains(block) && (shape.is_cold(cycle.head) || !shape.is_cold(block));
+    let observes_all = |op: Op| op.has(Effects::READS_ALL) || faults == Faults::Precise && op.has(Effects::FAULTS);
+    let is_quiet = |block: Block| function[block].insts.iter().all(|&value| !observes_all(function[value].op));
+    let usual = shape.cycles_through(function, cycle, |block| {
+        (shape.is_cold(cycle.head) || !shape.is_cold(block)) && is_quiet(block)
+    });
+    let is_usual = |block: Block| usual.binary_search(&block).is_ok();
     let (mut exits, mut stored, mut size) = (Vec::new(), Vec::new(), 0);
-    for &block in cycle.body.iter().filter(|&&block| is_usual(block)) {
+    for &block in &usual {
         for inst in function[block].insts.iter().map(|&value| &function[value]) {
-            if inst.op.has(Effects::READS_ALL) || faults == Faults::Precise && inst.op.has(Effects::FAULTS) {
-                return None;
-            }
             stored.extend(inst.env_access().filter(|_| inst.op.has(Effects::STORES_ENV)).map(Location::in_env));
         }
         size += function[block].insts.len();

@@ -92,7 +92,7 @@ impl Job {
             Some(cranelift) => cranelift,
             None => cranelift.insert(Cranelift::new()?),
         };
-        cranelift.compile(function, code)?;
+        cranelift.compile(function, Link::Head, code)?;
         timer.stop_for(function, code);
         Ok(())
     }

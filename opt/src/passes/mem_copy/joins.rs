@@ -13,6 +13,9 @@ use crate::{Location, LocationMap};
 use rvrun_ir::{Block, Inst, Value};
 use smallvec::SmallVec;
 
+/// A far use does not get the last registers, which the values made on the way will need.
+const RESERVED: usize = 3;
+
 type Edges = SmallVec<[(Block, usize); 4]>;
 
 impl MemCopy<'_> {
@@ -85,9 +88,10 @@ impl MemCopy<'_> {
         let mut chosen: Vec<Location> = wanted.map(|(&location, _)| location).collect();
         chosen.retain(|&location| known.values(location).next().is_none() && worthwhile(location));
         chosen.sort_by_key(|&location| self.distance(location));
-        chosen.retain(|location| {
+        chosen.retain(|&location| {
             let spare = &mut spare[register_class(location.ty)];
-            std::mem::replace(spare, spare.saturating_sub(1)) > 0
+            let reserved = if self.distance(location) < FAR { 0 } else { RESERVED };
+            std::mem::replace(spare, spare.saturating_sub(1)) > reserved
         });
         chosen
     }

@@ -19,7 +19,7 @@ pub use recipe::Recipe;
 use rvrun_ir::{Block, Effects, Function, Op, Type, Value};
 
 /// How many integers, and how many other values, are kept at once. Ops need some registers too.
-const BUDGETS: [usize; 2] = [10, 13];
+const BUDGETS: [usize; 2] = [11, 13];
 
 fn register_class(ty: Type) -> usize {
     usize::from(!ty.is_int())

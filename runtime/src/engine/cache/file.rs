@@ -102,7 +102,9 @@ impl CacheFile {
         let is_before = |item: &[u8; 8]| offset(item) < id.offset;
         let near = self.cursor.get().saturating_sub(NEAR_ITEMS)..self.cursor.get() + NEAR_ITEMS;
         let first = match index.get(near.clone()) {
-            Some(items @ [low, .., high]) if is_before(low) && !is_before(high) => near.start + items.partition_point(is_before),
+            Some(items @ [low, .., high]) if is_before(low) && !is_before(high) => {
+                near.start + items.partition_point(is_before)
+            }
             _ => index.partition_point(is_before),
         };
         self.cursor.set(first);
