@@ -1,5 +1,6 @@
 //! `cargo xtask`: the checks that need more than Rust and a host C compiler.
 
+mod bench;
 mod build;
 mod debian;
 mod dist;
@@ -21,6 +22,8 @@ use crate::tally::Tally;
 
 const USAGE: &str = "\
 Usage: cargo xtask suite [OPTIONS] NAME...   run suites; `quick` and `all` name several
+       cargo xtask bench [--with PATH] [--only TEXT] [--rounds N] [--chart FILE]
+                                             time real programs beside QEMU and the host
        cargo xtask vector-bench [--with PATH] [--only TEXT] [--cpu CPU] [--show N]
                                              time every vector instruction beside QEMU
        cargo xtask static                    build a statically linked rvrun
@@ -41,6 +44,7 @@ fn main() -> Result<ExitCode> {
     let mut parser = lexopt::Parser::from_env();
     match parser.next()? {
         Some(Value(command)) if command == "suite" => return run_suites(parser),
+        Some(Value(command)) if command == "bench" => bench::run(parser)?,
         Some(Value(command)) if command == "vector-bench" => vector_bench::run(parser)?,
         Some(Value(command)) if command == "static" => println!("{}", build::statically_linked()?.display()),
         Some(Value(command)) if command == "dist" => println!("{}", dist::archive()?.display()),
