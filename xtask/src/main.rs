@@ -23,7 +23,8 @@ use crate::tally::Tally;
 const USAGE: &str = "\
 Usage: cargo xtask suite [OPTIONS] NAME...   run suites; `quick` and `all` name several
        cargo xtask bench [--with PATH] [--only TEXT] [--rounds N] [--chart FILE]
-                                             time real programs beside QEMU and the host
+                                             time real programs beside QEMU and the host;
+                                             --only scaling times the translation of much code
        cargo xtask vector-bench [--with PATH] [--only TEXT] [--cpu CPU] [--show N]
                                              time every vector instruction beside QEMU
        cargo xtask static                    build a statically linked rvrun

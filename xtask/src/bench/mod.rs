@@ -1,6 +1,7 @@
 //! Times real programs under rvrun, under QEMU and on the host, in turn, and checks their output.
 
 mod report;
+mod scaling;
 mod workloads;
 
 use std::fs;
@@ -46,7 +47,11 @@ pub fn run(mut parser: lexopt::Parser) -> Result<()> {
             other => return Err(other.unexpected().into()),
         }
     }
-    let bench = Bench::prepare(with.map_or_else(build::release, Ok)?)?;
+    let rvrun = with.map_or_else(build::release, Ok)?;
+    if only == "scaling" {
+        return scaling::run(&Rig::open()?, &rvrun);
+    }
+    let bench = Bench::prepare(rvrun)?;
     let mut rows = Vec::new();
     println!("{}", report::HEADING);
     for workload in WORKLOADS.iter().filter(|workload| workload.name.contains(&only) || workload.group == only) {
