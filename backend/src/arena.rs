@@ -5,9 +5,9 @@
 //! a counter.
 
 use crate::code::{Relocation, Transfer};
+use crate::reservation::Reservation;
 use crate::{Code, Tier, stubs};
 use dynasmrt::{DynasmApi, SimpleAssembler, dynasm};
-use memmap2::{Advice, MmapOptions, MmapRaw, UncheckedAdvice};
 use rvrun_ir::Link;
 use std::io;
 use std::ops::Range;
@@ -79,33 +79,29 @@ pub struct LinkSite {
 struct Area {
     used: Range<usize>,
     populated: usize,
+    committed: usize,
     /// The offset and the guest address of every access to guest memory, in order.
     accesses: Vec<(u32, u64)>,
 }
 
 pub struct Arena {
-    mapping: MmapRaw,
+    mapping: Reservation,
     slot_count: usize,
     areas: [Area; 2],
 }
 
 impl Arena {
     pub fn new() -> io::Result<Arena> {
-        let mapping = MmapRaw::from(MmapOptions::new().len(SIZE).no_reserve_swap().map_anon()?);
-        let everything = libc::PROT_READ | libc::PROT_WRITE | libc::PROT_EXEC;
-        // SAFETY: the range lies in the mapping, which stays readable and writable.
-        if unsafe { libc::mprotect(mapping.as_mut_ptr().add(THUNK).cast(), SIZE - THUNK, everything) } != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        Ok(Arena { mapping, slot_count: 0, areas: Arena::empty_areas() })
-    }
-
-    fn empty_areas() -> [Area; 2] {
-        [TIERS, TIERS + TIER_BYTES].map(|start| Area {
+        let mapping = Reservation::new(SIZE)?;
+        let areas = [TIERS, TIERS + TIER_BYTES].map(|start| Area {
             used: start..start,
             populated: start,
+            committed: start + SMALL_BYTES,
             accesses: Vec::with_capacity(1 << 16),
-        })
+        });
+        mapping.commit(0..areas[0].committed)?;
+        mapping.commit(areas[1].used.start..areas[1].committed)?;
+        Ok(Arena { mapping, slot_count: 0, areas })
     }
 
     /// Forgets all code and slots.
@@ -114,9 +110,12 @@ impl Arena {
     /// No thread may be running that code, or return to it.
     pub unsafe fn reset(&mut self) {
         // SAFETY: nothing refers to the contents any more.
-        _ = unsafe { self.mapping.unchecked_advise(UncheckedAdvice::DontNeed) };
+        unsafe { self.mapping.advise(0..SIZE, libc::MADV_DONTNEED) };
         self.slot_count = 0;
-        self.areas = Arena::empty_areas();
+        for area in &mut self.areas {
+            (area.used.end, area.populated) = (area.used.start, area.used.start);
+            area.accesses.clear();
+        }
     }
 
     /// The host addresses of all code.
@@ -125,20 +124,36 @@ impl Arena {
     }
 
     fn address(&self, offset: usize) -> usize {
-        self.mapping.as_ptr().addr() + offset
+        self.mapping.at(offset).addr()
     }
 
     fn write(&mut self, offset: usize, bytes: &[u8]) {
         assert!(offset + bytes.len() <= SIZE);
         // SAFETY: the range lies in the mapping, and no reference points into it.
-        unsafe { self.mapping.as_mut_ptr().add(offset).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        unsafe { self.mapping.at(offset).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
     }
 
     /// Whether `code` can be placed, and a slot made for it and for each of its links.
-    pub fn has_room_for(&self, code: &Code, tier: Tier) -> bool {
-        let bytes = code.size() + CACHE_LINE + 2 * JUMP_BYTES * code.relocations.len();
-        self.areas[tier as usize].used.len() + bytes <= TIER_BYTES
-            && self.slot_count + code.relocations.len() + 2 < MAX_SLOTS
+    pub fn make_room_for(&mut self, code: &Code, tier: Tier) -> bool {
+        let area = &mut self.areas[tier as usize];
+        let end = area.used.end + code.size() + CACHE_LINE + 2 * JUMP_BYTES * code.relocations.len();
+        if end > area.committed {
+            let more = area.committed..end.next_multiple_of(HUGE_PAGE);
+            if more.end > area.used.start + TIER_BYTES || self.mapping.commit(more.clone()).is_err() {
+                return false;
+            }
+            area.committed = more.end;
+            // Huge pages are cheaper to fill and to fetch from, but too dear for a short run.
+            // SAFETY: this advice keeps the contents.
+            unsafe { self.mapping.advise(more, libc::MADV_HUGEPAGE) };
+        }
+        if end > area.populated && area.populated < area.used.start + SMALL_BYTES {
+            let more = area.populated..end.next_multiple_of(POPULATE_BYTES);
+            area.populated = more.end;
+            // SAFETY: this advice keeps the contents.
+            unsafe { self.mapping.advise(more, libc::MADV_POPULATE_WRITE) };
+        }
+        self.slot_count + code.relocations.len() + 2 < MAX_SLOTS
     }
 
     pub fn new_slot(&mut self) -> Option<Slot> {
@@ -170,7 +185,7 @@ impl Arena {
     /// A head counts this down each time it is entered, and jumps to its stub once it is negative.
     pub fn counter(&self, slot: Slot) -> &AtomicI32 {
         // SAFETY: every slot has an aligned counter in the mapping. Translated code races on it, and may lose counts.
-        unsafe { AtomicI32::from_ptr(self.mapping.as_mut_ptr().add(COUNTERS).cast::<i32>().add(slot.index())) }
+        unsafe { AtomicI32::from_ptr(self.mapping.at(COUNTERS).cast::<i32>().add(slot.index())) }
     }
 
     pub fn set_counter(&self, slot: Slot, count: i32) {
@@ -180,11 +195,10 @@ impl Arena {
     /// Places `code` for the guest address `base`. There must be room. Each site that this adds to
     /// `links` must be patched before the code runs.
     pub fn place(&mut self, code: &Code, tier: Tier, base: u64, own: Slot, links: &mut Vec<LinkSite>) -> HostCode {
-        assert!(self.has_room_for(code, tier));
+        assert!(self.make_room_for(code, tier));
         // A baseline block follows the last without a gap, so that a jump to it becomes a no-op.
         let start = self.areas[tier as usize].used.end.next_multiple_of(if tier == Tier::Baseline { 1 } else { 32 });
         let mut end = start + code.size();
-        self.populate(tier, end);
         self.write(start, &code.bytes);
         for &(offset, relocation) in &code.relocations {
             let hole = start + offset as usize;
@@ -219,30 +233,12 @@ impl Arena {
         HostCode(self.address(start))
     }
 
-    fn populate(&mut self, tier: Tier, end: usize) {
-        let area = &mut self.areas[tier as usize];
-        if end > area.populated {
-            if (area.populated..end).contains(&(area.used.start + SMALL_BYTES)) {
-                // Huge pages are cheaper to fill and to fetch from, but too dear for a short run.
-                _ = self.mapping.advise_range(
-                    Advice::HugePage,
-                    area.used.start + SMALL_BYTES,
-                    TIER_BYTES - SMALL_BYTES,
-                );
-            }
-            let length = (end - area.populated).next_multiple_of(POPULATE_BYTES);
-            // Without it, the pages are faulted in one by one.
-            _ = self.mapping.advise_range(Advice::PopulateWrite, area.populated, length);
-            area.populated += length;
-        }
-    }
-
     /// Points `site` at `target`, by one store within a cache line, which a running thread sees whole or not at all.
     pub fn patch(&mut self, site: Site, target: HostCode) {
         let start = site.end as usize - JUMP_BYTES;
         let window = start.min((start / CACHE_LINE + 1) * CACHE_LINE - 8);
         let distance = target.0.wrapping_sub(self.address(site.end as usize)) as i32;
-        let place = self.mapping.as_mut_ptr().wrapping_add(window);
+        let place = self.mapping.at(window);
         // SAFETY: the window lies in the cache line of the site, which is in the mapping.
         let mut bytes = unsafe { place.cast::<[u8; 8]>().read() };
         let instruction = &mut bytes[start - window..][..JUMP_BYTES];

@@ -13,6 +13,7 @@ mod code;
 mod cranelift;
 mod encoding;
 pub mod mxcsr;
+mod reservation;
 mod standalone;
 mod stubs;
 mod thread;

@@ -168,11 +168,11 @@ fn a_folder_or_limit_that_refuses_writes_does_no_harm() {
     for folder in ["/proc/self/no/such/folder", "/dev/null/cache"] {
         runs_silently(&mut scene.command(&["--cache-dir", folder]), 7);
     }
-    for _ in 0..3 {
+    for (resource, bytes) in [[(libc::RLIMIT_FSIZE, 100); 3], [(libc::RLIMIT_DATA, 64 << 20); 3]].concat() {
         let mut command = scene.command(&[]);
-        let limit = libc::rlimit { rlim_cur: 100, rlim_max: 100 };
+        let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
         // SAFETY: the closure makes one system call, with a valid pointer.
-        unsafe { command.pre_exec(move || Ok(_ = libc::setrlimit(libc::RLIMIT_FSIZE, &limit))) };
+        unsafe { command.pre_exec(move || Ok(_ = libc::setrlimit(resource, &limit))) };
         runs_silently(&mut command, 7);
     }
     // The guest itself allows no data and no more descriptors.

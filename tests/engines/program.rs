@@ -27,6 +27,7 @@ const CSRS: [i64; 12] = [1, 1, 2, 3, 8, 9, 10, 15, 0xc20, 0xc21, 0xc22, 0x300];
 enum Statement {
     /// An index into the table, and the seed of its operands.
     Instruction(usize, u64),
+    Constant(u64),
     Configure(u64),
     SystemCall,
     If(u64, Vec<Statement>, Vec<Statement>),
@@ -76,6 +77,7 @@ pub fn programs(faults: bool) -> impl Strategy<Value = Program> {
         3 => instructions(|row| !is_vector(row)),
         5 => instructions(is_vector),
         2 => instructions(|row| ["vadd.", "vmv.", "vle", "vse", "vl1r", "vs1r"].iter().any(|stem| row.mnemonic().starts_with(stem))),
+        3 => seed().prop_map(Statement::Constant),
         2 => seed().prop_map(Statement::Configure),
         1 => prop_oneof![3 => seed().prop_map(Statement::Break), 1 => Just(Statement::SystemCall)],
     ];
@@ -128,6 +130,9 @@ impl Writer {
             self.labels += 2;
             match statement {
                 &Statement::Instruction(row, seed) => self.instruction(rows().nth(row).unwrap(), &mut Choices(seed)),
+                &Statement::Constant(seed) => {
+                    self.lines(&format!("li a{}, {}", seed % 3, Choices(seed).corner() as i32))
+                }
                 &Statement::Configure(seed) => self.lines(&configuration(&mut Choices(seed))),
                 Statement::SystemCall => self.lines("li t5, 0; ecall"),
                 &Statement::Break(seed) => self.lines(&branch(seed, exit)),

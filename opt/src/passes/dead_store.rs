@@ -40,9 +40,20 @@ pub fn run(function: &mut Function, faults: Faults) {
 
 /// Keeps what is dead in both, even if as other locations.
 fn intersect(dead: &mut Dead, other: &Dead) {
-    let theirs: Vec<_> = other.iter().filter(|&(location, ())| is_covered(dead, location)).collect();
-    dead.retain(|location, ()| is_covered(other, location));
+    if other.is_empty() {
+        return dead.clear();
+    }
+    if dead.is_empty() || dead == other {
+        return;
+    }
+    let theirs: Vec<_> =
+        other.iter().filter(|&(location, ())| !has(dead, location) && is_covered(dead, location)).collect();
+    dead.retain(|location, ()| has(other, location) || is_covered(other, location));
     theirs.into_iter().for_each(|(location, ())| dead.add(location, ()));
+}
+
+fn has(dead: &Dead, location: Location) -> bool {
+    dead.values(location).next().is_some()
 }
 
 fn every_stored_location(function: &Function) -> Dead {

@@ -154,7 +154,7 @@ impl Translations {
 
     /// Places and links `code`, and makes it the code of `slot`. None if the arena is full.
     pub fn install(&mut self, code: &Code, tier: Tier, slot: Slot) -> Option<UnitId> {
-        if !self.arena.has_room_for(code, tier) {
+        if !self.arena.make_room_for(code, tier) {
             self.is_full = true;
             return None;
         }

@@ -16,8 +16,8 @@ const CODE: u64 = 0x10000;
 const DATA: u64 = 0x4000_0000;
 const EXIT: &str = "li a0, 0; li a7, 93; ecall";
 
-/// More instructions than any function of Debian's cc1, Python or SQLite has.
-const LARGE_FUNCTION: usize = 50_000;
+/// About the largest function that Debian's cc1 exports, which has 343 KB.
+const LARGE_FUNCTION: usize = 110_000;
 
 pub fn run(rig: &Rig, rvrun: &Path) -> Result<()> {
     let program = rig.scratch("scaling")?.join("guest");

@@ -38,11 +38,11 @@ pub const SHORT: &str = "start";
 #[rustfmt::skip]
 pub const WORKLOADS: &[Workload] = &[
     workload("integer", "gawk", &["usr/bin/gawk", "{ for (i = 1; i <= NF; i++) seen[tolower($i)]++ } END { print length(seen) }", "text", "text"]),
-    workload("integer", "ruby", &["usr/bin/ruby3.3", "--disable-gems", "-e", "p File.binread('text').scan(/\\w+/).tally.sort_by { |w, n| [-n, w] }.map { |w, n| w.size * n }.sum"]),
-    workload("integer", "jq", &["usr/bin/jq", "-n", "[range(150000)] | map({key: tostring, value: (. * 7919 % 1000)}) | group_by(.value) | map(length) | add"]),
+    workload("integer", "ruby", &["usr/bin/ruby3.3", "--disable-gems", "-e", "p File.binread('text', 1_000_000).scan(/\\w+/).tally.sort_by { |w, n| [-n, w] }.map { |w, n| w.size * n }.sum"]),
+    workload("integer", "jq", &["usr/bin/jq", "-n", "[range(60000)] | map({key: tostring, value: (. * 7919 % 1000)}) | group_by(.value) | map(length) | add"]),
     workload("integer", "gzip", &["usr/bin/gzip", "-9nc", "text"]),
     workload("integer", "brotli", &["usr/bin/brotli", "-c", "-q", "9", "text"]),
-    workload("integer", "lzip", &["usr/bin/lzip", "-c", "-2", "text"]),
+    workload("integer", "lzip", &["usr/bin/lzip.lzip", "-c", "-2", "text"]),
     workload("integer", "lld", &["usr/lib/llvm-19/bin/ld.lld", "--threads=1", "-r", "--whole-archive", "libc.a", "-o", "-"]),
     workload("integer", "ripgrep", &["usr/bin/rg", "-j1", "--count-matches", "(?i)\\b[a-z]+_\\w+\\(", "text", "text", "text", "text"]),
     workload("integer", "pigz, 2 threads", &["usr/bin/pigz", "-p2", "-9nc", "text", "text"]),
