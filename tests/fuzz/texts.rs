@@ -5,6 +5,7 @@ use crate::properties::seeded;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use rvrun::{Isa, PassSet, assemble, ir, lift, optimize};
+use rvrun_opt::Patterns;
 
 const MIB: usize = 1 << 20;
 
@@ -54,6 +55,12 @@ fn listing() -> String {
     function.to_string()
 }
 
+/// One of the built-in rules, which among them use the whole language.
+fn rule() -> impl Strategy<Value = String> {
+    let file = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/opt/patterns/builtin.pattern")).unwrap();
+    select(file.split("\n\n").filter(|paragraph| paragraph.contains("match {")).map(String::from).collect::<Vec<_>>())
+}
+
 fn parse_ir(text: &str) -> Option<ir::Function> {
     extern "C" fn never_called(_: *mut ir::Header, _: u64, _: u64, _: u64, _: u64) -> u64 {
         unreachable!("nothing runs")
@@ -94,6 +101,14 @@ proptest! {
                 ir::verify(&function).unwrap();
             }
         });
+    }
+
+    #[test]
+    fn patterns(text in rule().prop_flat_map(|rule| damaged(&rule))) {
+        // A family has up to 256 members.
+        if let Err(error) = within(MIB + 256 * 64 * text.len(), || Patterns::default().load("damaged", &text)) {
+            prop_assert!(error.to_string().starts_with("damaged:"), "{error}");
+        }
     }
 
     #[test]
