@@ -122,7 +122,10 @@ impl Lowering<'_> {
             Op::GotoPtr => {
                 let pc = self.value(inst.arg(0));
                 let code = self.probe_jump_cache(pc);
-                self.never_return(Symbol::IndirectJump, &[pc, code]);
+                // The return is never reached. With a trap in its place, Cranelift would take the block for cold.
+                let call = self.call_symbol(Symbol::IndirectJump, CONVENTION, &[pc, code], true);
+                let result = self.cursor.func.dfg.first_result(call);
+                self.ins().return_(&[result]);
             }
             Op::Ret => {
                 let pc = self.value(inst.arg(0));

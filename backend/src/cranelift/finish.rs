@@ -2,7 +2,7 @@
 //!
 //! Cranelift has tail calls only in a convention with callee-saved registers, which every guest
 //! call and every exit would have to save and restore for nothing. So a jump out of a function is
-//! lowered as a call and a trap, and is rewritten here to drop the frame and jump.
+//! lowered as a call, and is rewritten here to drop the frame and jump.
 
 use crate::code::{Relocation, Transfer};
 use crate::{Code, CompileError};
@@ -34,27 +34,27 @@ pub fn finish(context: &Context, symbols: &[Symbol], code: &mut Code) -> Result<
     let start = code.size() as u32;
     assert!(start.is_multiple_of(16));
     code.bytes.extend_from_slice(buffer.data());
-    let [call_and_trap, jump, indirect_jump] = exit_sequences();
+    let [call, call_and_trap, jump, indirect_jump] = exit_sequences();
     for relocation in buffer.relocs() {
         let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) = relocation.target else {
             return Err(CompileError(format!("the host lacks an instruction for {:?}", relocation.target)));
         };
         let hole = start + relocation.offset;
-        let mut rewrite = |with: &[u8]| {
-            let bytes = &mut code.bytes[hole as usize - 1..][..call_and_trap.len()];
-            assert_eq!(bytes, call_and_trap, "nothing comes between an exit's call and its trap");
-            bytes[..with.len()].copy_from_slice(with);
+        let mut rewrite = |old: &[u8], new: &[u8]| {
+            let bytes = &mut code.bytes[hole as usize - 1..][..old.len()];
+            assert_eq!(bytes, old, "an exit is emitted as expected");
+            bytes.copy_from_slice(new);
         };
         code.relocations.push(match symbols[context.func.params.user_named_funcs()[name].index as usize] {
             Symbol::Guest(offset) => (hole, Relocation::Guest(offset)),
             Symbol::Host(function) => (hole, Relocation::Host(function.addr())),
             Symbol::Call(target) => (hole, Relocation::Link { target, link: Link::Head, kind: Transfer::Call }),
             Symbol::Jump(target, link) => {
-                rewrite(&jump);
+                rewrite(&call_and_trap, &jump);
                 (hole + 1, Relocation::Link { target, link, kind: Transfer::Jump })
             }
             Symbol::IndirectJump => {
-                rewrite(&indirect_jump);
+                rewrite(&call, &indirect_jump);
                 continue;
             }
         });
@@ -70,11 +70,12 @@ pub fn finish(context: &Context, symbols: &[Symbol], code: &mut Code) -> Result<
     Ok(())
 }
 
-/// What Cranelift emits for an exit, and what replaces it for a direct and for an indirect one.
-fn exit_sequences() -> [Vec<u8>; 3] {
-    let [mut call, mut jump, mut indirect] = [(); 3].map(|()| SimpleAssembler::new());
-    dynasm!(call; .arch x64; call DWORD 0; ud2);
+/// What Cranelift emits for an indirect and for a direct exit, and what replaces the direct and the indirect one.
+fn exit_sequences() -> [Vec<u8>; 4] {
+    let [mut call, mut call_and_trap, mut jump, mut indirect] = [(); 4].map(|()| SimpleAssembler::new());
+    dynasm!(call; .arch x64; call DWORD 0);
+    dynasm!(call_and_trap; .arch x64; call DWORD 0; ud2);
     dynasm!(jump; .arch x64; leave; jmp DWORD 0; int3);
-    dynasm!(indirect; .arch x64; leave; jmp rsi; int3; int3; int3; int3);
-    [call.ops, jump.ops, indirect.ops]
+    dynasm!(indirect; .arch x64; leave; jmp rsi; int3; int3);
+    [call.ops, call_and_trap.ops, jump.ops, indirect.ops]
 }

@@ -4,7 +4,7 @@
 //! that may read it, a call or exit, or, if faults are precise, an access to guest memory. At a
 //! branch it is dead only if it is dead both ways. A store whose bytes are all dead goes.
 
-use super::write_back::is_write_back;
+use super::write_back::{is_write_back, observes_all};
 use crate::shape::widen;
 use crate::{Faults, Location, LocationMap};
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -77,9 +77,7 @@ fn walk(function: &Function, block: Block, faults: Faults, dead: &mut Dead, remo
             (Op::Call, _) => {
                 function.calls[inst.imm as usize].reads.iter().for_each(|range| dead.kill(Value::ENV, widen(range)))
             }
-            (op, _) if op.has(Effects::READS_ALL) || faults == Faults::Precise && op.has(Effects::FAULTS) => {
-                dead.clear()
-            }
+            (op, _) if observes_all(op, faults) => dead.clear(),
             _ => {}
         }
     }
