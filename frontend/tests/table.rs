@@ -1,6 +1,6 @@
 //! The instruction table as a whole.
 
-use rvrun_frontend::table::{Row, assemble, decode, disassemble, length_of, rows};
+use rvrun_frontend::table::{Role, Row, assemble, decode, disassemble, length_of, rows};
 
 /// Encodings of `row` whose operands are all zeros, all ones and pseudo-random. Some may be reserved.
 fn encodings(row: &Row) -> impl Iterator<Item = u32> {
@@ -49,6 +49,28 @@ fn every_row_decodes_and_its_disassembly_assembles_back() {
             let text = disassemble(bits, PC);
             let bytes = assemble(&text, PC).unwrap_or_else(|error| panic!("{text}: {error}"));
             assert_eq!(bytes, bits.to_le_bytes()[..length_of(bits) as usize], "{text}");
+        }
+    }
+}
+
+#[test]
+fn the_decoder_fills_each_operand_as_the_operand_itself_would() {
+    let noise = [0, u32::MAX, 0x9e37_79b9, 0x85eb_ca6b, 0x27d4_eb2f];
+    for bits in rows()
+        .flat_map(|row| noise.map(|noise| row.operands().fold(row.bits, |bits, operand| bits | noise & operand.mask())))
+    {
+        let Some(insn) = decode(bits) else { continue };
+        for operand in insn.row.operands() {
+            let filled = match operand.role {
+                Role::Rd => insn.rd.into(),
+                Role::RdAndRs1 if insn.rd != insn.rs1 => -1,
+                Role::Rs1 | Role::RdAndRs1 => insn.rs1.into(),
+                Role::Rs2 => insn.rs2.into(),
+                Role::Rs3 => insn.rs3.into(),
+                Role::Mode => insn.mode.into(),
+                Role::Imm => insn.imm,
+            };
+            assert_eq!(Some(filled), operand.extract(bits), "{} of {bits:#x}", operand.name);
         }
     }
 }

@@ -68,6 +68,7 @@ attribute! {
 }
 
 impl MemOp {
+    #[inline]
     pub const fn unsigned(bytes: u32) -> MemOp {
         MemOp::from_byte(bytes.ilog2() as u8)
     }

@@ -1,7 +1,5 @@
 //! The operands that a row's syntax may name: where their bits lie, and how they are written.
 
-use super::Insn;
-
 /// The field of a decoded instruction that an operand fills.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -38,7 +36,7 @@ pub enum Kind {
 }
 
 /// A run of an operand's bits: its lowest bit in the instruction, its length, and its lowest bit in the value.
-type Run = (u8, u8, u8);
+pub(super) type Run = (u8, u8, u8);
 
 #[derive(Debug)]
 pub struct Operand {
@@ -46,11 +44,11 @@ pub struct Operand {
     pub role: Role,
     pub kind: Kind,
     /// The highest bits of the value come first.
-    runs: &'static [Run],
+    pub(super) runs: &'static [Run],
     /// Added to the bits: compressed instructions count registers from 8, or imply one.
-    bias: u8,
+    pub(super) bias: u8,
     /// With a value of zero, the bits are some other instruction's, or reserved.
-    nonzero: bool,
+    pub(super) nonzero: bool,
 }
 
 const fn operand(name: &'static str, role: Role, kind: Kind, runs: &'static [Run]) -> Operand {
@@ -156,12 +154,17 @@ impl Operand {
     #[inline]
     pub fn extract(&self, bits: u32) -> Option<i64> {
         let gather = |value, &(from, length, to): &Run| value | (bits >> from & ((1 << length) - 1)) << to;
-        let mut value = i64::from(self.runs.iter().fold(0, gather));
-        if let (Signed | Upper | Target, &[(_, length, to), ..]) = (self.kind, self.runs) {
-            let spare = 64 - length - to;
-            value = value << spare >> spare;
-        }
+        let spare = self.bits_above_sign();
+        let value = i64::from(self.runs.iter().fold(0, gather)) << spare >> spare;
         (value != 0 || !self.nonzero).then_some(value + i64::from(self.bias))
+    }
+
+    /// How many bits of an `i64` copy the operand's sign. None do if it has no sign.
+    pub(super) fn bits_above_sign(&self) -> u8 {
+        match (self.kind, self.runs) {
+            (Signed | Upper | Target, &[(_, length, to), ..]) => 64 - length - to,
+            _ => 0,
+        }
     }
 
     /// The bits that encode `value`, if any do.
@@ -174,19 +177,5 @@ impl Operand {
     /// The bits of an instruction that the operand occupies.
     pub fn mask(&self) -> u32 {
         self.runs.iter().fold(0, |mask, &(from, length, _)| mask | ((1 << length) - 1) << from)
-    }
-
-    #[inline]
-    pub(super) fn fill(&self, insn: &mut Insn, value: i64) {
-        let small = value as u8;
-        match self.role {
-            Rd => insn.rd = small,
-            Rs1 => insn.rs1 = small,
-            Rs2 => insn.rs2 = small,
-            Rs3 => insn.rs3 = small,
-            RdAndRs1 => (insn.rd, insn.rs1) = (small, small),
-            Imm => insn.imm = value,
-            Mode => insn.mode = small,
-        }
     }
 }
