@@ -133,6 +133,12 @@ impl Arena {
         unsafe { self.mapping.at(offset).copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
     }
 
+    /// Whether so much of the arena is taken that emptying it would help a tier that has no room.
+    /// Otherwise the host has refused more memory.
+    pub fn is_crowded(&self, tier: Tier) -> bool {
+        self.areas[tier as usize].used.len() > TIER_BYTES / 2 || self.slot_count > MAX_SLOTS / 2
+    }
+
     /// Whether `code` can be placed, and a slot made for it and for each of its links.
     pub fn make_room_for(&mut self, code: &Code, tier: Tier) -> bool {
         let area = &mut self.areas[tier as usize];

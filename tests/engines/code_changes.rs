@@ -4,6 +4,8 @@ use crate::machine::Machine;
 use rvrun_frontend::Cpu;
 use rvrun_runtime::engine::{Config, Engine, Flow, Hart, Stop, Strategy};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 pub const STRATEGIES: [Strategy; 4] = [Strategy::Interpreter, Strategy::Baseline, Strategy::Jit, Strategy::Tiered];
 
@@ -81,4 +83,38 @@ fn an_interrupt_gets_into_every_kind_of_cycle() {
             assert_eq!(cpu.x[10], cpu.x[11], "{strategy:?}");
         }
     }
+}
+
+#[test]
+fn a_flush_waits_for_old_code_even_if_another_flush_has_dropped_it() {
+    // The divisions keep the thread inside one block. A flag above the block's constant means old code.
+    let source = |version| {
+        format!(
+            "again: {}ld a0, 0(s0); li a1, {version}; blt a1, a0, stale; j again; stale: ebreak",
+            "div t0, s0, t0\n".repeat(90)
+        )
+    };
+    let mut machine = Machine::new(&source(0));
+    let (engine, mut hart) = start(&machine, Strategy::Baseline);
+    let (flag, is_done) = (AtomicU64::new(0), AtomicBool::new(false));
+    hart.cpu().x[8] = flag.as_ptr().expose_provenance() as u64;
+    let interrupter = hart.interrupter();
+    let stop = std::thread::scope(|scope| {
+        let runner = scope.spawn(|| hart.run(&mut |_| Flow::Continue));
+        scope.spawn(|| {
+            while !is_done.load(SeqCst) {
+                engine.flush_icache();
+            }
+        });
+        for version in 1..400 {
+            machine.load(&source(version));
+            std::thread::sleep(std::time::Duration::from_micros(20));
+            engine.flush_icache();
+            flag.store(version, SeqCst);
+        }
+        is_done.store(true, SeqCst);
+        interrupter.interrupt();
+        runner.join().unwrap()
+    });
+    assert_eq!(stop, Stop::Interrupted);
 }

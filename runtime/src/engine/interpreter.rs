@@ -37,7 +37,11 @@ impl Interpreter {
 fn lift_block(engine: &Engine, key: Key) -> Result<Function, Refusal> {
     let state = &mut *lock(&engine.state);
     state.check_fetch(key.pc)?;
-    let slot = state.translations.slot(key).filter(|_| !state.is_draining).ok_or(Refusal::ArenaFull)?;
+    let slot = state
+        .translations
+        .slot(key)
+        .filter(|_| !state.is_draining && !state.translations.is_full())
+        .ok_or(Refusal::ArenaFull)?;
     let (mut source, mut block) = (Source::default(), Function::default());
     let reader = state.code_map.reader(&mut source);
     let target = Target { code: &reader, isa: engine.isa(), mode: key.mode };

@@ -75,7 +75,7 @@ impl Default for Config {
             isa: Isa::default(),
             strategy: Strategy::default(),
             pipeline: Pipeline::default(),
-            hot_count: 8000,
+            hot_count: 16_000,
             cache: None,
             diagnostics: Diagnostics::default(),
         }
@@ -204,10 +204,9 @@ impl Engine {
     fn assume(&self, change: impl FnOnce(Assumptions) -> Assumptions) {
         let mut state = lock(&self.state);
         let assumed = change(state.assumed);
-        if std::mem::replace(&mut state.assumed, assumed) != assumed {
-            let stale = state.translations.units_of(Tier::Optimized).collect();
-            self.discard(state, stale);
-        }
+        let has_changed = std::mem::replace(&mut state.assumed, assumed) != assumed;
+        let stale = if has_changed { state.translations.units_of(Tier::Optimized).collect() } else { Vec::new() };
+        self.discard(state, stale);
     }
 
     /// Says which file `range` maps, from `offset` on: for the cache, and for the names in traces.
@@ -229,11 +228,10 @@ impl Engine {
 
     /// Drops `stale` and waits until no thread runs it. The caller must not be in translated code.
     fn discard(&self, mut state: MutexGuard<State>, stale: Vec<UnitId>) {
-        if state.translations.discard(&stale) {
-            let epoch = self.harts.start_epoch();
-            drop(state);
-            self.harts.wait_for(epoch);
-        }
+        // Another thread may have dropped the same code first, and still be waiting.
+        let epoch = if state.translations.discard(&stale) { self.harts.start_epoch() } else { self.harts.epoch() };
+        drop(state);
+        self.harts.wait_for(epoch);
     }
 
     /// Empties a full arena. The caller must not be in translated code.

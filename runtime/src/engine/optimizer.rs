@@ -35,6 +35,13 @@ pub struct Job {
     is_traced: bool,
 }
 
+/// Why a compiled region was not installed.
+#[derive(PartialEq, Eq)]
+pub enum Unused {
+    Stale,
+    NoRoom,
+}
+
 /// Takes in every block.
 struct Unprofiled(u64, Observed);
 
@@ -97,18 +104,18 @@ impl Job {
         Ok(())
     }
 
-    /// Puts the compiled region to use, unless it has gone stale meanwhile or does not fit.
-    pub fn install(self, engine: &Engine, state: &mut State) -> bool {
-        let is_installed = self.try_install(engine, state).is_some();
+    /// Puts the compiled region to use.
+    pub fn install(self, engine: &Engine, state: &mut State) -> Result<(), Unused> {
+        let outcome = self.try_install(engine, state);
         state.optimizer = Some(self.optimizer);
-        is_installed
+        outcome
     }
 
-    fn try_install(&self, engine: &Engine, state: &mut State) -> Option<()> {
+    fn try_install(&self, engine: &Engine, state: &mut State) -> Result<(), Unused> {
         let compiled = &self.optimizer.compiled;
         let is_valid = self.assumed == state.assumed && state.code_map.holds(&compiled.source) && !state.is_draining;
-        let slot = state.translations.find(self.key).filter(|_| is_valid)?;
-        engine.install(state, compiled, Tier::Optimized, slot)?;
+        let slot = state.translations.find(self.key).filter(|_| is_valid).ok_or(Unused::Stale)?;
+        engine.install(state, compiled, Tier::Optimized, slot).ok_or(Unused::NoRoom)?;
         if let Some(cache) = &mut state.cache {
             cache.store(self.key, Tier::Optimized, self.assumed, compiled);
         }
@@ -123,7 +130,7 @@ impl Job {
                 translations.arena.set_counter(head, if is_replaced { 0 } else { count });
             }
         }
-        Some(())
+        Ok(())
     }
 }
 

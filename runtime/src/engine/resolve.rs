@@ -49,7 +49,7 @@ impl Engine {
     }
 
     pub(super) fn resolve(self: &Arc<Self>, state: &mut State, slot: Slot, cpu: &Cpu) -> Result<HostCode, Refusal> {
-        if state.is_draining {
+        if state.is_draining || state.translations.is_full() {
             return Err(Refusal::ArenaFull);
         }
         let key = state.translations[slot].key;
@@ -105,7 +105,7 @@ impl Engine {
             // No run may be long enough to make this hot. By starting at random, some run finds it
             // hot after about as many entries in all.
             let hot_count = self.config.hot_count;
-            state.translations.arena.set_counter(slot, fastrand::i32(hot_count / 8..=hot_count));
+            state.translations.arena.set_counter(slot, fastrand::i32(hot_count / 16..=hot_count));
         }
         self.install(state, compiled, tier, slot)?;
         timer.stop_with(&compiled.code);
@@ -119,9 +119,9 @@ impl Engine {
         state.translations[slot].observed = Some(observed);
         if self.config.strategy == Strategy::Jit {
             let mut job = Job::lift_unprofiled(self, state, slot);
-            // If the host lacks something that Cranelift needs, the baseline steps in.
-            if job.compile(self).is_ok() {
-                return if job.install(self, state) { Ok(()) } else { Err(Refusal::ArenaFull) };
+            // If the host lacks something that Cranelift needs, or the memory for it, the baseline steps in.
+            if job.compile(self).is_ok() && job.install(self, state).is_ok() {
+                return Ok(());
             }
         }
         let timer = self.observer.start(Phase::Baseline);

@@ -148,6 +148,9 @@ impl Translations {
 
     /// Makes a unit that only records that `slot` is being interpreted.
     pub fn add_interpreted(&mut self, slot: Slot) -> UnitId {
+        // These take no room in the arena, so nothing else would bound their number.
+        const MAX_UNITS: usize = 1 << 19;
+        self.is_full |= self.units.len() >= MAX_UNITS;
         self.units.push(Unit { tier: Tier::Baseline, slot, code: self.arena.stub(slot), is_discarded: false });
         UnitId(self.units.len() as u32 - 1)
     }
@@ -155,7 +158,8 @@ impl Translations {
     /// Places and links `code`, and makes it the code of `slot`. None if the arena is full.
     pub fn install(&mut self, code: &Code, tier: Tier, slot: Slot) -> Option<UnitId> {
         if !self.arena.make_room_for(code, tier) {
-            self.is_full = true;
+            // The guest cannot go on without baseline code.
+            self.is_full |= tier == Tier::Baseline || self.arena.is_crowded(tier);
             return None;
         }
         let (key, unit) = (self[slot].key, UnitId(self.units.len() as u32));

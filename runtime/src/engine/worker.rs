@@ -1,6 +1,6 @@
 //! The thread that optimizes hot code in the background. It exists only while there is work.
 
-use super::optimizer::Job;
+use super::optimizer::{Job, Unused};
 use super::translations::Key;
 use super::{Engine, State, Strategy};
 use crate::lock;
@@ -110,9 +110,9 @@ impl Engine {
             let compiled = job.compile(self);
             state = lock(&self.state);
             state.worker.in_hand = None;
-            // What cannot be compiled stays requested, and so stays in the baseline.
+            // What cannot be compiled, or be given memory, stays requested, and so stays in the baseline.
             if compiled.is_ok()
-                && !job.install(self, &mut state)
+                && job.install(self, &mut state).is_err_and(|why| why == Unused::Stale || state.translations.is_full())
                 && let Some(slot) = state.translations.find(key)
             {
                 state.postpone(slot, self.config.hot_count);

@@ -50,6 +50,12 @@ fn effective_user() -> u32 {
     unsafe { libc::geteuid() }
 }
 
+fn create(path: &Path) -> io::Result<File> {
+    let file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
+    // The guest's umask may have taken the owner's rights too.
+    file.set_permissions(Permissions::from_mode(0o600)).map(|()| file)
+}
+
 fn is_writable_by_others(metadata: &Metadata) -> bool {
     metadata.mode() & (libc::S_IWGRP | libc::S_IWOTH) != 0
 }
@@ -176,22 +182,23 @@ impl Writer<'_> {
         if size > self.file_limit.min(folder.size_limit / 2).min(u32::MAX.into()) {
             return;
         }
-        let partial =
-            self.access.path(name, &format!("{:x}.partial", fastrand::u64(..) ^ u64::from(std::process::id())));
-        let Ok(file) = OpenOptions::new().write(true).create_new(true).mode(0o600).open(&partial) else { return };
-        let mut out = BufWriter::with_capacity(size.min(256 << 10) as usize, file);
-        // The guest's umask may have taken the owner's rights too.
-        let written = out
-            .get_ref()
-            .set_permissions(Permissions::from_mode(0o600))
-            .and_then(|()| write(&mut out))
-            .and_then(|()| out.flush());
-        drop(out.into_parts());
         let path = self.access.path(name, "code");
-        // Renaming over a file makes some file systems write the new one out at once.
-        if written.and_then(|()| fs::remove_file(&path).or(Ok(()))).and_then(|()| fs::rename(&partial, &path)).is_err()
-        {
-            _ = fs::remove_file(&partial);
+        if size == 0 {
+            _ = create(&path);
+        } else {
+            let partial =
+                self.access.path(name, &format!("{:x}.partial", fastrand::u64(..) ^ u64::from(std::process::id())));
+            let fill_and_rename = |file| {
+                let mut out = BufWriter::with_capacity(size.min(256 << 10) as usize, file);
+                write(&mut out)?;
+                out.flush()?;
+                // Renaming over a file makes some file systems write the new one out at once.
+                _ = fs::remove_file(&path);
+                fs::rename(&partial, &path)
+            };
+            if create(&partial).and_then(fill_and_rename).is_err() {
+                _ = fs::remove_file(&partial);
+            }
         }
         if fastrand::u64(..=folder.size_limit) <= size.max(BLOCK_BYTES) * MEASURES_PER_LIMIT {
             folder.evict();
