@@ -52,7 +52,7 @@ pub struct Pass {
     pub summary: &'static str,
 }
 
-pub const PASSES: [Pass; 8] = [
+pub const PASSES: [Pass; 9] = [
     Pass { name: "mem-copy", summary: "turns a load from env into a move of a value that is known to be there" },
     Pass { name: "copy-prop", summary: "replaces moves and needless block parameters by their sources" },
     Pass { name: "const-fold", summary: "computes constant ops and branches" },
@@ -61,6 +61,7 @@ pub const PASSES: [Pass; 8] = [
     Pass { name: "quiet-compare", summary: "drops the saving and restoring of flags around a comparison" },
     Pass { name: "dead-store", summary: "removes stores to env that nothing observes, and sinks others out of loops" },
     Pass { name: "liveness", summary: "removes ops whose results are unused, and marks last uses" },
+    Pass { name: "flatten", summary: "takes row pointers and accumulated elements out of inner loops" },
 ];
 
 type Step = fn(&mut Function, &mut Context);
@@ -80,6 +81,7 @@ const STEPS: &[(&str, Step)] = &[
     ("dead-store", |function, context| dead_store::run(function, context.assumed.faults)),
     ("liveness", |function, _| liveness::run(function)),
     ("peephole", peephole::run_late),
+    ("flatten", flatten::run),
 ];
 
 #[derive(Debug, thiserror::Error)]

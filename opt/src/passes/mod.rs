@@ -3,6 +3,7 @@
 pub mod const_fold;
 pub mod copy_prop;
 pub mod dead_store;
+pub mod flatten;
 pub mod guest_copy;
 pub mod liveness;
 pub mod mem_copy;

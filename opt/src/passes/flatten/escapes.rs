@@ -1,0 +1,64 @@
+//! Mends the uses of a loop's values after it, once the loop has a copy.
+//!
+//! Such a use needs the value of whichever loop ran last. Going backwards from it, every path meets
+//! an exit of one of the two, and where paths join a parameter chooses. `copy-prop` removes the needless ones.
+
+use rustc_hash::FxHashMap;
+use rvrun_ir::{Block, Cfg, Function, Value};
+use std::collections::VecDeque;
+
+struct Merger<'a> {
+    cfg: &'a Cfg,
+    copies: &'a FxHashMap<Value, Value>,
+    is_plain: &'a dyn Fn(Block) -> bool,
+    is_copy: &'a dyn Fn(Block) -> bool,
+    params: FxHashMap<(Block, Value), Value>,
+    /// The parameters that still lack arguments, in the order in which they were added.
+    pending: VecDeque<(Block, Value)>,
+}
+
+pub fn merge(
+    function: &mut Function,
+    copies: &FxHashMap<Value, Value>,
+    is_plain: &dyn Fn(Block) -> bool,
+    is_copy: &dyn Fn(Block) -> bool,
+) {
+    let cfg = &Cfg::new(function);
+    let mut merger = Merger { cfg, copies, is_plain, is_copy, params: FxHashMap::default(), pending: VecDeque::new() };
+    for &block in cfg.order().iter().filter(|&&block| !is_plain(block) && !is_copy(block)) {
+        for index in 0..function[block].insts.len() {
+            let value = function[block].insts[index];
+            let mut inst = function[value];
+            inst.args_mut().iter_mut().for_each(|arg| *arg = merger.within(function, block, *arg));
+            function[value] = inst;
+        }
+        let mut edges = std::mem::take(&mut function[block].edges);
+        edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(|arg| *arg = merger.within(function, block, *arg));
+        function[block].edges = edges;
+    }
+    while let Some((block, value)) = merger.pending.pop_front() {
+        for &(source, index) in cfg.predecessors(block) {
+            let passed = merger.within(function, source, value);
+            function[source].edges[index].args.push(passed);
+        }
+    }
+}
+
+impl Merger<'_> {
+    /// What stands for `value` at the end of `block`.
+    fn within(&mut self, function: &mut Function, mut block: Block, value: Value) -> Value {
+        let Some(&copy) = self.copies.get(&value) else { return value };
+        loop {
+            match self.cfg.predecessors(block) {
+                _ if (self.is_plain)(block) => return value,
+                _ if (self.is_copy)(block) => return copy,
+                [only] => block = only.0,
+                _ => break,
+            }
+        }
+        *self.params.entry((block, value)).or_insert_with(|| {
+            self.pending.push_back((block, value));
+            function.add_param(block, function.type_of(value))
+        })
+    }
+}

@@ -1,0 +1,266 @@
+//! Finds a loop's chains of dependent loads, and how many levels of each stay the same from trip to trip.
+//!
+//! It supposes that stores with other bases miss those levels, and lists the checks that prove it.
+//! If they hold for the addresses of one trip, the next trip loads the same values, and so uses the
+//! same addresses, but for those that move by a constant step.
+
+use crate::Location;
+use crate::address::Address;
+use crate::pipeline::Memory;
+use crate::shape::Loop;
+use rustc_hash::{FxHashMap, FxHashSet};
+use rvrun_ir::{Block, Cfg, Effects, Form, Function, Inst, MemOp, Op, Value};
+
+/// In a longer loop a few loads matter little, and the copy is slow to compile.
+const MAX_OPS: usize = 400;
+const MAX_CHECKS: usize = 12;
+const MAX_STEP: u64 = 1 << 20;
+
+pub struct Plan {
+    /// The loop's blocks, each after those that dominate it.
+    pub blocks: Vec<Block>,
+    /// The back edge.
+    pub latch: (Block, usize),
+    /// The ops that need not run again: their values, or what they stored in `env`, are still there.
+    pub hoisted: FxHashSet<Value>,
+    /// Each load that reads what a store wrote in the trip before, and that store.
+    pub carried: Vec<(Value, Value)>,
+    pub checks: Vec<Check>,
+}
+
+/// A store, whose address moves by `step` in each trip, must miss a load.
+pub struct Check {
+    pub store: Value,
+    pub step: i64,
+    pub load: Value,
+}
+
+#[derive(Clone, Copy)]
+struct Facts {
+    /// What each trip adds to the value, if that is a constant.
+    step: Option<i64>,
+    /// The last load of the longest chain that leads to the value.
+    last_load: Option<Value>,
+    /// That chain's length.
+    levels: u32,
+    /// It has been computed whenever a trip is complete.
+    always_runs: bool,
+}
+
+const OUTSIDE: Facts = Facts { step: Some(0), last_load: None, levels: 0, always_runs: true };
+
+pub struct Survey<'a> {
+    function: &'a Function,
+    blocks: Vec<Block>,
+    latch: (Block, usize),
+    /// Each op, and the address of its guest instruction.
+    ops: Vec<(Value, u64)>,
+    stores: Vec<Value>,
+    facts: FxHashMap<Value, Facts>,
+}
+
+impl<'a> Survey<'a> {
+    /// None for a loop that is not worth a look.
+    pub fn new(
+        function: &'a Function,
+        cfg: &Cfg,
+        cycle: &Loop,
+        dominates: &dyn Fn(Block, Block) -> bool,
+    ) -> Option<Survey<'a>> {
+        let mut back_edges = cfg.predecessors(cycle.head).iter().filter(|edge| cycle.contains(edge.0));
+        let (Some(&latch), None) = (back_edges.next(), back_edges.next()) else { return None };
+        let all = || cycle.body.iter().flat_map(|&block| function[block].insts.iter().copied());
+        let with_op = |op: Op| all().filter(move |&value| function[value].op == op);
+        if all().nth(MAX_OPS).is_some() || with_op(Op::GuestLd).next().is_none() {
+            return None;
+        }
+        let mut blocks = cycle.body.clone();
+        blocks.sort_by_key(|&block| cfg.position(block));
+        let stores = with_op(Op::GuestSt).collect();
+        let mut survey =
+            Survey { function, blocks: blocks.clone(), latch, ops: Vec::new(), stores, facts: FxHashMap::default() };
+        let (written, mut place) = (cycle.written(function), function.base);
+        for block in blocks {
+            let always_runs = dominates(block, latch.0);
+            for (index, &param) in function[block].params.iter().enumerate() {
+                let next = (block == cycle.head)
+                    .then(|| Address::split(function, function[latch.0].edges[latch.1].args[index]));
+                let step =
+                    next.filter(|next| next.base == param && function[param].form == Form::I64).map(|next| next.offset);
+                survey.facts.insert(param, Facts { step, always_runs, ..OUTSIDE });
+            }
+            for &value in &function[block].insts {
+                let inst = &function[value];
+                let step = match inst.env_access().map(Location::in_env) {
+                    Some(location) if inst.op.has(Effects::LOADS_ENV) => {
+                        (!written.iter().any(|bytes| location.overlaps(bytes))).then_some(0)
+                    }
+                    _ if inst.op == Op::GuestLd => {
+                        (always_runs && survey.is_fixed(inst) && survey.rivals(inst).next().is_none()).then_some(0)
+                    }
+                    _ => survey.step_of(inst),
+                };
+                let longest =
+                    inst.args().iter().map(|&arg| survey.of(arg)).max_by_key(|facts| facts.levels).unwrap_or(OUTSIDE);
+                let (last_load, levels) = if inst.op == Op::GuestLd {
+                    (Some(value), longest.levels + 1)
+                } else {
+                    (longest.last_load, longest.levels)
+                };
+                survey.facts.insert(value, Facts { step, last_load, levels, always_runs });
+                place = if inst.op == Op::InsnStart { function.address(inst.imm) } else { place };
+                survey.ops.push((value, place));
+            }
+        }
+        let has_chain = survey.ends_of_chains().next().is_some();
+        has_chain.then_some(survey)
+    }
+
+    fn of(&self, value: Value) -> Facts {
+        self.facts.get(&value).copied().unwrap_or(OUTSIDE)
+    }
+
+    fn pointer(&self, access: Value) -> Facts {
+        self.of(Address::pointer(&self.function[access]))
+    }
+
+    fn is_fixed(&self, access: &Inst) -> bool {
+        self.of(Address::pointer(access)).step == Some(0)
+    }
+
+    fn step_of(&self, inst: &Inst) -> Option<i64> {
+        let step = |index: usize| self.of(inst.arg(index)).step;
+        let constant = |index: usize| self.function.constant(inst.arg(index)).map(|bits| bits as i64);
+        match (inst.op, inst.form) {
+            (op, _) if op.is_pure() && (0..inst.args().len()).all(|index| step(index) == Some(0)) => Some(0),
+            (Op::Mov, Form::I64) => step(0),
+            (Op::Add, Form::I64) => Some(step(0)?.wrapping_add(step(1)?)),
+            (Op::Sub, Form::I64) => Some(step(0)?.wrapping_sub(step(1)?)),
+            (Op::Shl, Form::I64) => Some(step(0)?.wrapping_shl(constant(1)? as u32)),
+            (Op::Mul, Form::I64) => Some(step(0)?.wrapping_mul(constant(1)?)),
+            _ => None,
+        }
+    }
+
+    /// The stores that surely overlap `load`.
+    fn rivals(&self, load: &Inst) -> impl Iterator<Item = Value> {
+        let address = Address::of(self.function, load);
+        self.stores.iter().copied().filter(move |&store| {
+            let (other, size) =
+                (Address::of(self.function, &self.function[store]), self.function[store].mem_op().bytes());
+            let overlapping = 1 - i64::from(size)..load.mem_op().bytes().into();
+            other.base == address.base && overlapping.contains(&other.offset.wrapping_sub(address.offset))
+        })
+    }
+
+    /// The store whose value the load at `index` reads in the next trip.
+    fn source_of(&self, index: usize) -> Option<Value> {
+        let load = &self.function[self.ops[index].0];
+        let mut rivals = self.rivals(load);
+        let (Some(value), None) = (rivals.next(), rivals.next()) else { return None };
+        let store = &self.function[value];
+        let extent = |inst: &Inst| (Address::of(self.function, inst), inst.form, inst.mem_op().bytes());
+        let is_whole = load.form != Form::Vec || load.mem_op() == MemOp::U128;
+        let follows = self.ops[index..].iter().any(|op| op.0 == value);
+        (extent(load) == extent(store) && is_whole && self.is_fixed(load) && follows && self.of(value).always_runs)
+            .then_some(value)
+    }
+
+    fn accesses(&self) -> impl Iterator<Item = (Value, u64)> {
+        self.ops.iter().copied().filter(|op| matches!(self.function[op.0].op, Op::GuestLd | Op::GuestSt))
+    }
+
+    /// The accesses whose addresses come from loads of the loop, and which lead to no other address.
+    fn ends_of_chains(&self) -> impl Iterator<Item = (Value, u64)> {
+        let is_inner = |access: Value| self.accesses().any(|other| self.pointer(other.0).last_load == Some(access));
+        self.accesses().filter(move |&(access, _)| self.pointer(access).levels > 0 && !is_inner(access))
+    }
+
+    /// How many of the loads that lead to the address of `access` give the same value in each trip.
+    fn escape_level(&self, access: Value) -> usize {
+        let chain = std::iter::successors(self.pointer(access).last_load, |&load| self.pointer(load).last_load);
+        chain.filter(|&load| self.of(load).step == Some(0)).count()
+    }
+
+    /// The plan, or the reason for which there is none.
+    pub fn plan(&self, memory: Memory) -> Result<Plan, String> {
+        if memory != Memory::Private {
+            return Err("memory is shared, so a table may change at any time".into());
+        }
+        let is_opaque = |op: Op| {
+            let is_plain =
+                matches!(op, Op::InsnStart | Op::GuestLd | Op::GuestSt) || op.is_computed() || op.has(Effects::ENDS);
+            op.has(Effects::ORDERED) && !is_plain
+        };
+        if let Some((_, place)) = self.ops.iter().find(|op| is_opaque(self.function[op.0].op)) {
+            return Err(format!("the call, fence or atomic op at {place:#x} may change a table"));
+        }
+        let mut steps = Vec::new();
+        for (store, place) in self.accesses().filter(|access| self.function[access.0].op == Op::GuestSt) {
+            match self.pointer(store) {
+                Facts { step: Some(step), always_runs: true, .. } if step.unsigned_abs() <= MAX_STEP => {
+                    steps.push((store, step))
+                }
+                _ => return Err(format!("the store at {place:#x} may go anywhere")),
+            }
+        }
+        if self.ends_of_chains().all(|(access, _)| self.escape_level(access) == 0) {
+            return Err("each trip takes other rows".into());
+        }
+        let (mut carried, mut checks) = (Vec::new(), Vec::new());
+        for (index, &(load, _)) in self.ops.iter().enumerate() {
+            if self.function[load].op != Op::GuestLd || !self.of(load).always_runs {
+                continue;
+            }
+            let source = self.source_of(index);
+            carried.extend(source.map(|store| (load, store)));
+            // Where the bases are the same, the offsets have settled it.
+            let base = |access: Value| Address::of(self.function, &self.function[access]).base;
+            if source.is_some() || self.of(load).step == Some(0) {
+                let others = steps.iter().filter(|&&(store, _)| base(store) != base(load));
+                checks.extend(others.map(|&(store, step)| Check { store, step, load }));
+            }
+        }
+        if checks.len() > MAX_CHECKS {
+            return Err(format!("it would take {} checks", checks.len()));
+        }
+        let hoisted = self.ops.iter().map(|op| op.0).filter(|&value| self.can_hoist(value)).collect();
+        Ok(Plan { blocks: self.blocks.clone(), latch: self.latch, hoisted, carried, checks })
+    }
+
+    fn can_hoist(&self, value: Value) -> bool {
+        let (inst, facts) = (&self.function[value], self.of(value));
+        let Some(location) = inst.env_access().map(Location::in_env) else {
+            return facts.always_runs && facts.step == Some(0);
+        };
+        let stores = self.ops.iter().map(|op| &self.function[op.0]).filter(|other| other.op.has(Effects::STORES_ENV));
+        let mut rivals =
+            stores.filter_map(Inst::env_access).filter(|&other| Location::in_env(other).overlaps(&location.bytes()));
+        // A load from `env` stays, since `mem-copy` found no register for it.
+        inst.op.has(Effects::STORES_ENV)
+            && facts.always_runs
+            && self.of(inst.arg(0)).step == Some(0)
+            && rivals.nth(1).is_none()
+    }
+
+    /// The lines of `-d flatten`.
+    pub fn explain(&self, plan: &Result<Plan, String>) -> String {
+        let start = self.ops.iter().find(|op| self.function[op.0].op == Op::InsnStart).unwrap_or(&self.ops[0]).1;
+        let mut text = match plan {
+            Ok(plan) => format!("Loop at {start:#x}: flattened, under {} check(s)\n", plan.checks.len()),
+            Err(reason) => format!("Loop at {start:#x}: left alone, since {reason}\n"),
+        };
+        for (access, place) in self.ends_of_chains() {
+            let (levels, safe) =
+                (self.pointer(access).levels + 1, plan.as_ref().map_or(0, |_| self.escape_level(access)));
+            let fate = match plan {
+                Ok(plan) if plan.carried.iter().any(|pair| pair.0 == access) => ", element carried in a register",
+                Ok(plan) if plan.hoisted.contains(&access) => ", element loaded once",
+                _ => "",
+            };
+            let kind = if self.function[access].op == Op::GuestLd { "load" } else { "store" };
+            text += &format!("  {kind} at {place:#x}: {levels} dimensions, escape level {safe}{fate}\n");
+        }
+        text
+    }
+}
