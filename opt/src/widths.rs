@@ -1,7 +1,7 @@
 //! How many low bits determine each `i64`, found in one walk in reverse postorder.
 
 use cranelift_entity::SecondaryMap;
-use rvrun_ir::{Block, Cfg, Form, Function, Inst, Op, Value};
+use rvrun_ir::{Block, Cfg, Form, Function, Inst, Op, Slot, Type, Value};
 
 /// The count when the other bits are zeros, and when they copy the sign.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ impl Widths {
 
     pub fn visit(&mut self, function: &Function, value: Value) {
         let inst = &function[value];
-        if inst.form == Form::I64 || matches!(inst.op, Op::GetLane | Op::FSetcond | Op::FTest) {
+        if inst.result_type() == Some(Type::I64) {
             self.0[value] = self.of_result(function, inst);
         }
     }
@@ -64,6 +64,8 @@ impl Widths {
         let count = || function.constant(inst.arg(1)).map(|count| count as u32 % 64);
         match inst.op {
             Op::Mov => of(0),
+            Op::ToHalf => Width::extended(16, false),
+            op if inst.form == Form::F16 && op.info().result == Some(Slot::Same) => Width::extended(16, false),
             Op::Extract | Op::Sextract => Width::extended(inst.field().1, inst.op == Op::Sextract),
             Op::Ext | Op::Extu => Width::extended(32, inst.op == Op::Ext),
             Op::GuestLd => Width::extended(8 * inst.mem_op().bytes(), inst.mem_op().is_signed()),

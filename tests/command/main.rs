@@ -3,6 +3,7 @@
 mod cache;
 #[path = "../support/guest.rs"]
 mod guest;
+mod optimizer;
 mod options;
 mod reports;
 mod running;

@@ -2,14 +2,16 @@
 
 mod code_changes;
 mod corners;
+mod idioms;
 mod machine;
 mod program;
 #[path = "../support/properties.rs"]
 mod properties;
+mod row_tables;
 mod vector_guesses;
 
 use machine::Machine;
-use program::{Program, programs};
+use program::programs;
 use properties::{pass_sets, seeded};
 use proptest::prelude::*;
 use proptest::strategy::Strategy as _;
@@ -17,16 +19,16 @@ use rvrun_frontend::Isa;
 use rvrun_opt::{Faults, Pipeline};
 use rvrun_runtime::engine::{Config, Strategy};
 
-fn agrees_with_the_evaluator(program: &Program, isa: Isa, faults: Faults) -> Result<(), TestCaseError> {
+fn agrees_with_the_evaluator(listing: &str, seed: u64, isa: Isa, faults: Faults) -> Result<(), TestCaseError> {
     let config = |strategy| Config { isa, strategy, hot_count: 2, ..Config::default() };
-    let mut machine = Machine::new(&program.listing());
-    let expected = machine.run(config(Strategy::Interpreter), faults, program.seed);
+    let mut machine = Machine::new(listing);
+    let expected = machine.run(config(Strategy::Interpreter), faults, seed);
     let optimized = pass_sets().map(|(list, passes)| {
         (format!("jit with {list}"), Config { pipeline: Pipeline::of(passes), ..config(Strategy::Jit) })
     });
     let others = [("baseline".into(), config(Strategy::Baseline)), ("tiered".into(), config(Strategy::Tiered))];
     for (name, config) in others.into_iter().chain(optimized) {
-        let difference = machine.run(config, faults, program.seed).difference(&expected);
+        let difference = machine.run(config, faults, seed).difference(&expected);
         prop_assert!(difference.is_none(), "{name}: {}", difference.unwrap());
     }
     Ok(())
@@ -42,11 +44,16 @@ proptest! {
 
     #[test]
     fn registers_and_memory_agree(program in programs(false), isa in processors()) {
-        agrees_with_the_evaluator(&program, isa, Faults::Fatal)?;
+        agrees_with_the_evaluator(&program.listing(), program.seed, isa, Faults::Fatal)?;
     }
 
     #[test]
     fn the_state_at_each_fault_agrees(program in programs(true), isa in processors()) {
-        agrees_with_the_evaluator(&program, isa, Faults::Precise)?;
+        agrees_with_the_evaluator(&program.listing(), program.seed, isa, Faults::Precise)?;
+    }
+
+    #[test]
+    fn loops_over_row_tables_agree(nest in row_tables::nests(), faults in prop::sample::select(&[Faults::Fatal, Faults::Precise][..])) {
+        agrees_with_the_evaluator(&nest.listing(), nest.seed, Isa::default(), faults)?;
     }
 }

@@ -1,6 +1,7 @@
 //! Random guest programs that always end. Their instructions come from the table, so a new row is
 //! tested as soon as it exists.
 
+use crate::idioms::idiom;
 use crate::properties::Choices;
 use proptest::prelude::*;
 use rvrun_frontend::Features;
@@ -28,6 +29,7 @@ enum Statement {
     /// An index into the table, and the seed of its operands.
     Instruction(usize, u64),
     Constant(u64),
+    Idiom(u64),
     Configure(u64),
     SystemCall,
     If(u64, Vec<Statement>, Vec<Statement>),
@@ -78,6 +80,7 @@ pub fn programs(faults: bool) -> impl Strategy<Value = Program> {
         5 => instructions(is_vector),
         2 => instructions(|row| ["vadd.", "vmv.", "vle", "vse", "vl1r", "vs1r"].iter().any(|stem| row.mnemonic().starts_with(stem))),
         3 => seed().prop_map(Statement::Constant),
+        6 => seed().prop_map(Statement::Idiom),
         2 => seed().prop_map(Statement::Configure),
         1 => prop_oneof![3 => seed().prop_map(Statement::Break), 1 => Just(Statement::SystemCall)],
     ];
@@ -133,6 +136,7 @@ impl Writer {
                 &Statement::Constant(seed) => {
                     self.lines(&format!("li a{}, {}", seed % 3, Choices(seed).corner() as i32))
                 }
+                &Statement::Idiom(seed) => self.lines(&idiom(seed)),
                 &Statement::Configure(seed) => self.lines(&configuration(&mut Choices(seed))),
                 Statement::SystemCall => self.lines("li t5, 0; ecall"),
                 &Statement::Break(seed) => self.lines(&branch(seed, exit)),

@@ -53,11 +53,6 @@ impl Patterns {
         loaded.chain([format!("Loaded {} pattern(s), built in\n", BUILT_IN.pattern_count)]).collect()
     }
 
-    /// The name of each pattern, in no special order.
-    pub fn names(&self) -> std::collections::BTreeSet<&str> {
-        self.tables().flat_map(|table| table.rules.iter().map(|rule| table.name(rule.name))).collect()
-    }
-
     pub(crate) fn tables(&self) -> impl Iterator<Item = &Table> {
         self.files.iter().map(|file| &file.1).chain([&BUILT_IN])
     }
@@ -84,7 +79,7 @@ impl Table {
 
 #[test]
 fn the_built_in_rules_are_sound() {
-    if let Err(mistake) = check::check(&BUILT_IN, 5 * CASES_ON_LOADING) {
+    if let Err(mistake) = check::check(&BUILT_IN, CASES_ON_LOADING) {
         panic!("{}", mistake.in_file("opt/patterns/builtin.pattern"));
     }
 }

@@ -141,12 +141,15 @@ impl<'c> Peephole<'_, 'c, '_> {
                 let (function, facts, bindings) = (&*self.function, &self.facts, &mut self.bindings);
                 match (Matcher { function, facts, table, rule, host: pipeline.host, bindings }).try_on(root) {
                     Verdict::Applies(_) if self.context.looping_rules.contains(table.name(rule.name)) => {}
-                    Verdict::Applies(replacement) => return Some((table, rule, replacement)),
-                    Verdict::HasOtherUses if self.may_defer => {
+                    // Only an inexact rule can remove the floating-point op that it leaves unused, so it waits too.
+                    Verdict::Applies(replacement) if !(self.may_defer && rule.is_inexact) => {
+                        return Some((table, rule, replacement));
+                    }
+                    Verdict::Applies(_) | Verdict::HasOtherUses if self.may_defer => {
                         self.context.has_deferred_rules = true;
                         return None;
                     }
-                    Verdict::HasOtherUses | Verdict::DoesNotApply => {}
+                    _ => {}
                 }
             }
         }

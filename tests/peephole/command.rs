@@ -1,0 +1,75 @@
+//! What `rvrun-opt` reads and prints.
+
+use crate::rvrun_opt;
+
+const DOUBLE: (&str, &str) = ("in.s", "li t0, 2\nmul a0, a0, t0\nret\n");
+
+#[test]
+fn it_prints_three_traces() {
+    let output = rvrun_opt("in.s", &[DOUBLE]).unwrap();
+    let (guest, rest) = output.split_once("OP:\n").unwrap();
+    let (lifted, optimized) = rest.split_once("OP after optimization and liveness analysis:\n").unwrap();
+    assert!(guest.starts_with("IN:") && guest.contains("mul a0, a0, t0"));
+    assert!(lifted.contains("mul_i64") && optimized.contains("shl_i64") && !optimized.contains("mul_i64"));
+}
+
+#[test]
+fn it_reads_its_own_trace_back() {
+    let trace = rvrun_opt("-d op in.s", &[DOUBLE]).unwrap();
+    let counts = rvrun_opt("--counts trace", &[("trace", &trace)]).unwrap();
+    assert_eq!(counts, rvrun_opt("--counts in.s", &[DOUBLE]).unwrap());
+    let multiplies: Vec<_> = counts.lines().map(|line| line.split_whitespace().nth_back(1).unwrap()).collect();
+    assert_eq!(multiplies, ["multiplies", "1", "0"]);
+}
+
+#[test]
+fn it_prints_the_ir_after_each_pass() {
+    let output = rvrun_opt("--passes=none,+mem-copy,+quiet-compare --print-after-all in.s", &[DOUBLE]).unwrap();
+    let headings: Vec<_> = output.lines().filter(|line| line.starts_with("OP")).collect();
+    assert_eq!(headings, ["OP:", "OP after mem-copy:", "OP after quiet-compare: unchanged"]);
+}
+
+#[test]
+fn it_takes_a_compilers_output_with_several_functions() {
+    let source =
+        "\u{feff}\t.text\r\n\t.globl\tf\r\nf:\r\n\t.cfi_startproc\r\n\tbgt\ta0,a1,.L2\r\n.L2:\r\n\tret\r\ng:\tret\r\n";
+    assert_eq!(rvrun_opt("-d in_asm in.s", &[("in.s", source)]).unwrap().matches("IN:").count(), 2);
+}
+
+#[test]
+fn bad_input_is_named() {
+    let files = [DOUBLE, ("bad.s", "nop\nfrob a0\n"), ("bad.ir", "b0:\n ret v7\n"), ("empty.s", "")];
+    for (arguments, complaint) in [
+        ("bad.s", "bad.s: line 2: there is no instruction `frob`"),
+        ("bad.ir", "v7 is used where its definition does not dominate"),
+        ("empty.s", "empty.s has no instructions"),
+        ("missing.s", "cannot read missing.s"),
+        ("--count in.s", "did you mean `--counts`?"),
+        ("--host-mattr=-avx3 in.s", "there is no host feature `avx3`"),
+        ("", "name one file"),
+    ] {
+        let message = rvrun_opt(arguments, &files).unwrap_err();
+        assert!(message.contains(complaint), "{arguments}: {message}");
+    }
+}
+
+#[test]
+fn flatten_explains_each_decision() {
+    let explain = |options: &str, statement: &str| {
+        let source = format!(
+            "loop: ld t0, 0(a0); ld t0, 8(t0); ld t1, 0(t0); add t1, t1, a1; sd t1, 0(t0)
+             {statement}; addi a1, a1, -1; bnez a1, loop; done: ret"
+        );
+        rvrun_opt(&format!("-d flatten {options} in.s"), &[("in.s", &source)]).unwrap()
+    };
+    assert_eq!(
+        explain("", ""),
+        "Loop at 0x10000: flattened, under 2 check(s)\n  \
+         load at 0x10008: 3 dimensions, escape level 2, element carried in a register\n  \
+         store at 0x10010: 3 dimensions, escape level 2\n"
+    );
+    assert!(explain("", "sd a1, 8(t1)").contains("left alone, since the store at 0x10014 may go anywhere"));
+    assert!(explain("", "call done").contains("since the call, fence or atomic op at 0x10014 may change a table"));
+    assert!(explain("", "sd a1, 0(a0)").contains("escape level 0"));
+    assert!(explain("--memory shared", "").contains("since memory is shared"));
+}
