@@ -25,7 +25,7 @@ fn cargo(command: &str) -> Command {
 }
 
 pub fn release() -> Result<PathBuf> {
-    cargo("build").succeed()?;
+    cargo("build").args(["--bin", "rvrun-opt"]).succeed()?;
     Ok(target_folder().join("release/rvrun"))
 }
 

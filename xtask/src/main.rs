@@ -6,6 +6,7 @@ mod debian;
 mod dist;
 mod guest;
 mod job;
+mod passes;
 mod rig;
 mod suites;
 mod tally;
@@ -27,6 +28,8 @@ Usage: cargo xtask suite [OPTIONS] NAME...   run suites; `quick` and `all` name 
                                              --only scaling times the translation of much code
        cargo xtask vector-bench [--with PATH] [--only TEXT] [--cpu CPU] [--show N]
                                              time every vector instruction beside QEMU
+       cargo xtask passes [--with PATH] [--only NAME] [--rounds N]
+                                             count and time what each pass gains
        cargo xtask static                    build a statically linked rvrun
        cargo xtask dist                      build the release archive
 
@@ -47,6 +50,7 @@ fn main() -> Result<ExitCode> {
         Some(Value(command)) if command == "suite" => return run_suites(parser),
         Some(Value(command)) if command == "bench" => bench::run(parser)?,
         Some(Value(command)) if command == "vector-bench" => vector_bench::run(parser)?,
+        Some(Value(command)) if command == "passes" => passes::run(parser)?,
         Some(Value(command)) if command == "static" => println!("{}", build::statically_linked()?.display()),
         Some(Value(command)) if command == "dist" => println!("{}", dist::archive()?.display()),
         None | Some(Long("help") | Short('h')) => {
