@@ -2,8 +2,9 @@
 
 use crate::passes::*;
 use crate::{Patterns, Report};
+use cranelift_entity::EntitySet;
 use rvrun_host::HostFeatures;
-use rvrun_ir::Function;
+use rvrun_ir::{Function, Value};
 use std::collections::BTreeSet;
 use std::fmt::{self, Write};
 
@@ -135,7 +136,7 @@ impl Pipeline {
         check(function, "lifting");
         let mut effects = report.effects.take();
         let mut context =
-            Context { pipeline: self, assumed, report, has_deferred_rules: false, looping_rules: BTreeSet::new() };
+            Context { pipeline: self, assumed, report, deferred: EntitySet::new(), looping_rules: BTreeSet::new() };
         for &(name, step) in STEPS.iter().filter(|step| self.passes.contains(step.0)) {
             match (&mut effects, index_of(name)) {
                 (Some(effects), Some(index)) => {
@@ -155,7 +156,8 @@ pub(crate) struct Context<'c, 'r> {
     pub pipeline: &'c Pipeline,
     pub assumed: Assumptions,
     pub report: &'c mut Report<'r>,
-    pub has_deferred_rules: bool,
+    /// The ops that the peepholes must look at again.
+    pub deferred: EntitySet<Value>,
     pub looping_rules: BTreeSet<&'c str>,
 }
 

@@ -90,6 +90,10 @@ impl Shape {
 }
 
 impl Loop {
+    pub fn contains(&self, block: Block) -> bool {
+        self.body.binary_search(&block).is_ok()
+    }
+
     /// The bytes of `env` that the loop may change.
     pub fn written(&self, function: &Function) -> Vec<Range<i64>> {
         let mut written = Vec::new();

@@ -7,14 +7,17 @@ use crate::shape::Loop;
 use rustc_hash::FxHashMap;
 use rvrun_ir::{Block, Builder, Cond, Edge, Form, Function, Inst, Op, Type, Value};
 
+/// The copy does not poll. After this many trips it leaves one to the plain loop, which does.
+const MAX_TRIPS: i64 = 1024;
+
 /// Returns the head of the copy.
 pub fn add_fast_loop(function: &mut Function, cycle: &Loop, plan: &Plan) -> Block {
     let first_new = function.block_count();
     let blocks: FxHashMap<Block, Block> = plan.blocks.iter().map(|&block| (block, function.new_block())).collect();
     let count_down = function.new_block();
-    let copied = first_new..function.block_count();
     let fast_head = blocks[&cycle.head];
     let values = copy_blocks(function, plan, &blocks);
+    let copied = first_new..function.block_count();
 
     let (latch, index) = plan.latch;
     let plain_again = function[latch].edges[index].clone();
@@ -35,22 +38,29 @@ pub fn add_fast_loop(function: &mut Function, cycle: &Loop, plan: &Plan) -> Bloc
     b.switch_to(failed);
     b.br(plain_again);
     b.switch_to(check);
-    let trips = plan
-        .checks
-        .iter()
-        .filter_map(|check| safe_trips(&b, check, failed))
-        .reduce(|a, other| b.binary(Op::Umin, a, other));
-    if let Some(trips) = trips {
-        entry.args.push(trips);
-        b.brcond(Cond::Eq, trips, 0, failed, entry);
-        b.function()[blocks[&latch]].edges[index] = count_down.into();
-        b.switch_to(count_down);
-        let left = b.add(b.param(fast_head, Type::I64), -1);
-        again.args.push(left);
-        b.brcond(Cond::Ne, left, 0, again, fall_back);
+    let limits = plan.checks.iter().filter_map(|check| safe_trips(&b, check, failed));
+    let trips = limits.fold(b.int(MAX_TRIPS), |least, limit| b.binary(Op::Umin, limit, least));
+    entry.args.push(trips);
+    if plan.checks.iter().any(|check| check.step != 0) {
+        b.brcond(Cond::Eq, trips, 0, failed, entry)
     } else {
-        b.br(entry);
-        b.function()[blocks[&latch]].edges[index] = again;
+        b.br(entry)
+    }
+
+    b.switch_to(count_down);
+    let left = b.add(b.param(fast_head, Type::I64), -1);
+    again.args.push(left);
+    let out_of_trips = b.cold_block();
+    b.brcond(Cond::Ne, left, 0, again, out_of_trips);
+    b.switch_to(out_of_trips);
+    b.br(fall_back);
+
+    let fast_latch = blocks[&latch];
+    function[fast_latch].edges[index] = count_down.into();
+    if function.terminator(fast_latch).op == Op::Brpoll && index == 1 {
+        let poll = function[fast_latch].insts[function[fast_latch].insts.len() - 1];
+        function[poll] = Inst::new(Op::Br, Form::None, &[]);
+        function[fast_latch].edges.remove(0);
     }
     let is_plain = |block: Block| cycle.contains(block) || block.as_u32() as usize >= copied.end;
     escapes::merge(function, &values, &is_plain, &|block| copied.contains(&(block.as_u32() as usize)));
@@ -68,15 +78,31 @@ fn copy_blocks(function: &mut Function, plan: &Plan, blocks: &FxHashMap<Block, B
         let rename = |args: &mut [Value], values: &FxHashMap<Value, Value>| {
             args.iter_mut().for_each(|arg| *arg = values.get(arg).copied().unwrap_or(*arg));
         };
-        for &value in original.insts.iter().filter(|value| !plan.hoisted.contains(value)) {
+        for &value in original.insts.iter().filter(|value| !plan.hoisted.contains(value) && !plan.sunk.contains(value))
+        {
             let mut inst = function[value];
             rename(inst.args_mut(), &values);
             values.insert(value, function.append(copy, inst));
         }
         (function[copy].edges, function[copy].cold) = (original.edges, original.cold);
-        for edge in &mut function[copy].edges {
-            edge.target = blocks.get(&edge.target).copied().unwrap_or(edge.target);
+        for index in 0..function[copy].edges.len() {
+            let mut edge = function[copy].edges[index].clone();
             rename(&mut edge.args, &values);
+            if let Some(&target) = blocks.get(&edge.target) {
+                edge.target = target;
+            } else if !plan.sunk.is_empty() {
+                let exit = function.new_block();
+                for &store in &plan.sunk {
+                    let mut inst = function[store];
+                    rename(inst.args_mut(), &values);
+                    function.append(exit, inst);
+                }
+                function.append(exit, Inst::new(Op::Br, Form::None, &[]));
+                function[exit].cold = function[edge.target].cold;
+                function[exit].edges.push(std::mem::replace(&mut edge, exit.into()));
+                function.layout.push(exit);
+            }
+            function[copy].edges[index] = edge;
         }
         function.layout.push(copy);
     }

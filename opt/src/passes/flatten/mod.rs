@@ -42,7 +42,7 @@ fn flatten_next(function: &mut Function, context: &mut Context, seen: &mut Entit
     };
     for cycle in shape.loops.iter().filter(is_innermost).filter(|cycle| seen.insert(cycle.head)) {
         let Some(survey) = Survey::new(function, &shape.cfg, cycle, &|a, b| (*dominates)(a, b)) else { continue };
-        let plan = survey.plan(context.assumed.memory);
+        let plan = survey.plan(context.assumed);
         if context.report.explained.contains("flatten") {
             context.report.notes += &survey.explain(&plan);
         }

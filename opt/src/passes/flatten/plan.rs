@@ -6,7 +6,7 @@
 
 use crate::Location;
 use crate::address::Address;
-use crate::pipeline::Memory;
+use crate::pipeline::{Assumptions, Faults, Memory};
 use crate::shape::Loop;
 use rustc_hash::{FxHashMap, FxHashSet};
 use rvrun_ir::{Block, Cfg, Effects, Form, Function, Inst, MemOp, Op, Value};
@@ -23,6 +23,8 @@ pub struct Plan {
     pub latch: (Block, usize),
     /// The ops that need not run again: their values, or what they stored in `env`, are still there.
     pub hoisted: FxHashSet<Value>,
+    /// The stores to `env` that the copy does only on its way out.
+    pub sunk: Vec<Value>,
     /// Each load that reads what a store wrote in the trip before, and that store.
     pub carried: Vec<(Value, Value)>,
     pub checks: Vec<Check>,
@@ -56,6 +58,8 @@ pub struct Survey<'a> {
     /// Each op, and the address of its guest instruction.
     ops: Vec<(Value, u64)>,
     stores: Vec<Value>,
+    /// The ops that run in every trip, before any way out of it.
+    before_exits: Vec<Value>,
     facts: FxHashMap<Value, Facts>,
 }
 
@@ -77,11 +81,22 @@ impl<'a> Survey<'a> {
         let mut blocks = cycle.body.clone();
         blocks.sort_by_key(|&block| cfg.position(block));
         let stores = with_op(Op::GuestSt).collect();
-        let mut survey =
-            Survey { function, blocks: blocks.clone(), latch, ops: Vec::new(), stores, facts: FxHashMap::default() };
+        let mut survey = Survey {
+            function,
+            blocks: blocks.clone(),
+            latch,
+            ops: Vec::new(),
+            stores,
+            before_exits: Vec::new(),
+            facts: FxHashMap::default(),
+        };
         let (written, mut place) = (cycle.written(function), function.base);
         for block in blocks {
             let always_runs = dominates(block, latch.0);
+            let leaves = |other: &&Block| function[**other].edges.iter().any(|edge| !cycle.contains(edge.target));
+            if always_runs && cycle.body.iter().filter(leaves).all(|&exit| dominates(block, exit)) {
+                survey.before_exits.extend(&function[block].insts);
+            }
             for (index, &param) in function[block].params.iter().enumerate() {
                 let next = (block == cycle.head)
                     .then(|| Address::split(function, function[latch.0].edges[latch.1].args[index]));
@@ -183,8 +198,8 @@ impl<'a> Survey<'a> {
     }
 
     /// The plan, or the reason for which there is none.
-    pub fn plan(&self, memory: Memory) -> Result<Plan, String> {
-        if memory != Memory::Private {
+    pub fn plan(&self, assumed: Assumptions) -> Result<Plan, String> {
+        if assumed.memory != Memory::Private {
             return Err("memory is shared, so a table may change at any time".into());
         }
         let is_opaque = |op: Op| {
@@ -224,23 +239,31 @@ impl<'a> Survey<'a> {
         if checks.len() > MAX_CHECKS {
             return Err(format!("it would take {} checks", checks.len()));
         }
-        let hoisted = self.ops.iter().map(|op| op.0).filter(|&value| self.can_hoist(value)).collect();
-        Ok(Plan { blocks: self.blocks.clone(), latch: self.latch, hoisted, carried, checks })
+        let hoisted: FxHashSet<_> = self.ops.iter().map(|op| op.0).filter(|&value| self.can_hoist(value)).collect();
+        let can_sink = |value: &Value| {
+            assumed.faults == Faults::Fatal && !hoisted.contains(value) && self.is_lone_env_store(*value, Effects::PURE)
+        };
+        let sunk = self.before_exits.iter().copied().filter(can_sink).collect();
+        Ok(Plan { blocks: self.blocks.clone(), latch: self.latch, hoisted, sunk, carried, checks })
     }
 
     fn can_hoist(&self, value: Value) -> bool {
         let (inst, facts) = (&self.function[value], self.of(value));
-        let Some(location) = inst.env_access().map(Location::in_env) else {
-            return facts.always_runs && facts.step == Some(0);
-        };
-        let stores = self.ops.iter().map(|op| &self.function[op.0]).filter(|other| other.op.has(Effects::STORES_ENV));
-        let mut rivals =
-            stores.filter_map(Inst::env_access).filter(|&other| Location::in_env(other).overlaps(&location.bytes()));
         // A load from `env` stays, since `mem-copy` found no register for it.
-        inst.op.has(Effects::STORES_ENV)
-            && facts.always_runs
-            && self.of(inst.arg(0)).step == Some(0)
-            && rivals.nth(1).is_none()
+        let is_same_each_trip = match inst.env_access() {
+            Some(_) => self.is_lone_env_store(value, Effects::STORES_ENV) && self.of(inst.arg(0)).step == Some(0),
+            None => facts.step == Some(0),
+        };
+        facts.always_runs && is_same_each_trip
+    }
+
+    /// Whether `value` stores to bytes of `env` that no other op of the loop with these effects touches.
+    fn is_lone_env_store(&self, value: Value, effects: Effects) -> bool {
+        let store = &self.function[value];
+        let Some(bytes) = store.env_access().map(|access| Location::in_env(access).bytes()) else { return false };
+        let others = self.ops.iter().filter(|op| op.0 != value).map(|op| &self.function[op.0]);
+        let mut touched = others.filter(|other| other.op.has(effects)).filter_map(Inst::env_access);
+        store.op.has(Effects::STORES_ENV) && touched.all(|other| !Location::in_env(other).overlaps(&bytes))
     }
 
     /// The lines of `-d flatten`.

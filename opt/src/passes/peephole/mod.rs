@@ -28,7 +28,7 @@ pub fn run_early(function: &mut Function, context: &mut Context) {
 }
 
 pub fn run_late(function: &mut Function, context: &mut Context) {
-    if context.has_deferred_rules {
+    if !context.deferred.is_empty() {
         run(function, context, false);
     }
 }
@@ -132,6 +132,9 @@ impl<'c> Peephole<'_, 'c, '_> {
     /// The first rule that applies to `root`.
     fn find(&mut self, root: Value) -> Option<(&'c Table, &'c Rule, Replacement)> {
         let (inst, pipeline) = (self.function[root], self.context.pipeline);
+        if !self.may_defer && !self.may_match_now(root) {
+            return None;
+        }
         let operands = inst.args().iter().fold(0, |bits, &arg| bits | op_bit(self.function[arg].op));
         for &table in &self.tables {
             for rule in table.rules_for(inst.op) {
@@ -146,7 +149,7 @@ impl<'c> Peephole<'_, 'c, '_> {
                         return Some((table, rule, replacement));
                     }
                     Verdict::Applies(_) | Verdict::HasOtherUses if self.may_defer => {
-                        self.context.has_deferred_rules = true;
+                        self.context.deferred.insert(root);
                         return None;
                     }
                     _ => {}
@@ -154,6 +157,18 @@ impl<'c> Peephole<'_, 'c, '_> {
             }
         }
         None
+    }
+
+    /// Whether the late run could find more than the early one: `root` was deferred, is new, or is computed from such an op.
+    fn may_match_now(&mut self, root: Value) -> bool {
+        let (inst, deferred) = (&self.function[root], &mut self.context.deferred);
+        let may_match = !self.applied.is_empty()
+            || deferred.contains(root)
+            || inst.args().iter().any(|&arg| deferred.contains(arg));
+        if may_match && (inst.op.is_computed() || !self.applied.is_empty()) {
+            deferred.insert(root);
+        }
+        may_match
     }
 
     fn note(&mut self, name: &'c str) {
@@ -189,6 +204,9 @@ impl<'c> Peephole<'_, 'c, '_> {
     fn replace_by_copy(&mut self, value: Value, source: Value, is_inexact: bool) {
         self.facts.uses[source] += std::mem::take(&mut self.facts.uses[value]);
         self.copies.replace(value, source);
+        if !self.may_defer {
+            self.context.deferred.insert(source);
+        }
         self.release(&{ self.function[value] }, is_inexact);
     }
 
