@@ -29,8 +29,10 @@ impl Nest {
     /// The area starts at `s0`. `a0` to `a2` are tables, `a4` is the inner index, and `a5` is a running value.
     pub fn listing(&self) -> String {
         let mut choices = Choices(self.seed);
-        let (spacing, trips) = (8 * (2 * choices.below(16) + 1), 2 + choices.below(7) as i64);
+        let (spacing, trips) = (8 * (2 * choices.below(16) + 1), 2 + choices.below(8) as i64);
         let (first, step) = choices.pick(&[(0, 8), (0, 8), (64, -8), (0, 24)]);
+        // An indirect jump starts a region at the inner loop, as happens when that turns hot first.
+        let enter = choices.pick(&["", "li t2, 4; bne s1, t2, inner; la t2, inner; jr t2"]);
         let body: String = self.statements.iter().zip(0..).map(|(&seed, label)| statement(seed, label)).collect();
         format!(
             "andi s0, sp, -256; li t0, 0; li t1, 0; li t2, 512
@@ -38,6 +40,7 @@ impl Nest {
              addi t0, t0, 8; bne t0, t2, fill
              li s1, 4; mv a0, s0; mv a5, s0; li a6, {}
              outer: ld a0, 8(a0); ld a1, 16(a0); ld a2, 24(a1); li a4, {first}
+             {enter}
              inner:\n{body}addi a4, a4, {step}; bne a4, a6, inner
              left: add s2, s2, a5; add s2, s2, t1; addi s1, s1, -1; bnez s1, outer
              li t5, -1; ecall\n",

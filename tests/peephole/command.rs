@@ -58,7 +58,7 @@ fn flatten_explains_each_decision() {
     let explain = |options: &str, statement: &str| {
         let source = format!(
             "loop: ld t0, 0(a0); ld t0, 8(t0); ld t1, 0(t0); add t1, t1, a1; sd t1, 0(t0)
-             {statement}; addi a1, a1, -1; bnez a1, loop; done: ret"
+             {statement}; addi a1, a1, -1; bnez a1, loop; ret"
         );
         rvrun_opt(&format!("-d flatten {options} in.s"), &[("in.s", &source)]).unwrap()
     };
@@ -69,7 +69,22 @@ fn flatten_explains_each_decision() {
          store at 0x10010: 3 dimensions, escape level 2\n"
     );
     assert!(explain("", "sd a1, 8(t1)").contains("left alone, since the store at 0x10014 may go anywhere"));
-    assert!(explain("", "call done").contains("since the call, fence or atomic op at 0x10014 may change a table"));
+    assert!(explain("", "jalr a7").contains("since the call, fence or atomic op at 0x10014 may change a table"));
     assert!(explain("", "sd a1, 0(a0)").contains("escape level 0"));
     assert!(explain("--memory shared", "").contains("since memory is shared"));
+}
+
+#[test]
+fn flatten_takes_a_nest_that_is_entered_at_its_inner_loop() {
+    let product = "inner: ld t3, 0(t0); add a5, a3, a4; ld t4, 0(a5); add t3, t3, a4
+        ld t5, 0(t1); ld t3, 0(t3); sh3add a5, t2, t4; ld t4, 0(a5)
+        sh3add t6, t2, t5; ld t5, 0(t6); mul a5, t4, t3; add a5, a5, t5; addi a4, a4, 8
+        sd a5, 0(t6); bne a7, a4, inner
+        addi t2, t2, 1; bne t2, a0, middle
+        addi a6, a6, 1; bne a6, a0, outer
+        ret
+        outer: li t2, 0; sh3add t0, a6, a2; sh3add t1, a6, a1
+        middle: li a4, 0; j inner";
+    let output = rvrun_opt("-d flatten in.s", &[("in.s", product)]).unwrap();
+    assert!(output.starts_with("Loop at 0x10000: flattened") && output.contains("carried in a register"), "{output}");
 }

@@ -4,6 +4,6 @@
     addi a0, a1, 1
     xor a2, a0, a3
 # Must not fire: the callee may change a2.
-    call elsewhere
+    jalr a7
     xor a4, a2, a3
-elsewhere: ret
+    ret

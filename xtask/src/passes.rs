@@ -7,6 +7,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use lexopt::prelude::*;
 
+use crate::bench::processor_seconds_of_children;
 use crate::job::{self, Succeed};
 use crate::rig::{CLANG, Rig};
 use crate::{build, debian};
@@ -93,14 +94,15 @@ impl Bench {
         Ok(())
     }
 
-    /// The least time with all passes, and the least without each as a multiple of that.
+    /// The least processor time with all passes, and the least without each as a multiple of that.
     fn print_times(&self, program: &Program, passes: &[&str], rounds: usize) -> Result<()> {
         let lists: Vec<_> = ["all".into()].into_iter().chain(passes.iter().map(|pass| format!("-{pass}"))).collect();
         let (mut least, mut expected) = (vec![f64::MAX; lists.len()], None);
         for _ in 0..rounds {
             for (list, least) in lists.iter().zip(&mut least) {
+                let before = processor_seconds_of_children();
                 let finished = job::run(&mut self.command(&["--passes", list], program), 300)?;
-                *least = least.min(finished.time.as_secs_f64());
+                *least = least.min(processor_seconds_of_children() - before);
                 let output = finished.success()?;
                 ensure!(
                     *expected.get_or_insert(output.clone()) == output,

@@ -2,8 +2,6 @@
 
 use crate::Outcome;
 use crate::options::Options;
-use rvrun_frontend::Cpu;
-use rvrun_frontend::lift::{self, Code, Observed, Plan, Profile, Target};
 use rvrun_frontend::table::{assemble, decode, length_of};
 use rvrun_ir::{Function, Header, Helper, Op, text, verify};
 use rvrun_runtime::debug::instruction_line;
@@ -12,7 +10,6 @@ use std::{fs, io};
 
 /// Where assembly is taken to lie.
 const BASE: u64 = 0x10000;
-const MAX_INSTRUCTIONS: usize = 8000;
 
 pub struct Region {
     pub function: Function,
@@ -56,32 +53,21 @@ fn parse(content: &str) -> Outcome<Vec<Region>> {
     Ok(regions)
 }
 
-struct Image(Vec<u8>);
-
-impl Code for Image {
-    fn parcel(&self, address: u64) -> Option<u16> {
-        self.0.get(address.checked_sub(BASE)? as usize..)?.first_chunk().copied().map(u16::from_le_bytes)
-    }
-}
-
-impl Profile for Image {
-    fn observed(&self, _: u64) -> Option<Observed> {
-        Some(Observed::NOTHING)
-    }
-}
-
 /// Each instruction that no earlier region has reached starts one.
 fn lift(source: &str, options: &Options) -> Outcome<Vec<Region>> {
-    let code = Image(assemble(source, BASE)?);
-    let target = Target { code: &code, isa: &options.isa, mode: Cpu::new(&options.isa).mode() };
+    let code = assemble(source, BASE)?;
+    let from = |pc: u64| &code[(pc - BASE) as usize..];
+    let fetch = |pc: u64| {
+        let bytes = from(pc).get(..length_of((*from(pc).first()?).into()) as usize)?;
+        Some(bytes.iter().rfold(0, |bits, &byte| bits << 8 | u32::from(byte)))
+    };
     let (mut regions, mut reached, mut pc) = (Vec::new(), BTreeSet::new(), BASE);
-    while let Some(bits) = code.fetch(pc) {
+    while let Some(bits) = fetch(pc) {
         if !reached.contains(&pc) && bits != 0 && decode(bits).is_some() {
-            let mut function = Function::default();
-            lift::region(target, &Plan::new(target, &code, pc, MAX_INSTRUCTIONS), &mut function);
+            let function = rvrun::lift(from(pc), pc, &options.isa)?;
             let starts = function.placed().map(|value| &function[value]).filter(|inst| inst.op == Op::InsnStart);
             let addresses: BTreeSet<u64> = starts.map(|inst| function.address(inst.imm)).collect();
-            let assembly = addresses.iter().filter_map(|&pc| Some(instruction_line(pc, code.fetch(pc)?))).collect();
+            let assembly = addresses.iter().filter_map(|&pc| Some(instruction_line(pc, fetch(pc)?))).collect();
             reached.extend(addresses);
             regions.push(Region { function, assembly: Some(assembly) });
         }

@@ -75,7 +75,7 @@ fn native(tree: &Path, program: &str) -> Command {
     command
 }
 
-fn processor_seconds_of_children() -> f64 {
+pub fn processor_seconds_of_children() -> f64 {
     // SAFETY: zeros are a valid `rusage`, which the call fills.
     let usage = unsafe {
         let mut usage = std::mem::zeroed();

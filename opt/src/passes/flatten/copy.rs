@@ -1,70 +1,114 @@
 //! Builds the checks and the fast copy of a loop.
 
-use super::escapes;
+use super::escapes::{self, Place};
 use super::plan::{Check, Plan};
 use crate::address::Address;
 use crate::shape::Loop;
 use rustc_hash::FxHashMap;
-use rvrun_ir::{Block, Builder, Cond, Edge, Form, Function, Inst, Op, Type, Value};
+use rvrun_ir::{Block, Builder, Cond, Edge, Form, Function, Inst, Op, Operand, Type, Value};
+use std::ops::Range;
 
 /// The copy does not poll. After this many trips it leaves one to the plain loop, which does.
 const MAX_TRIPS: i64 = 1024;
 
+/// A loop of up to so many ops is copied this many times in a row, and counts once for all of them.
+const SHORT_LOOP: usize = 64;
+const UNROLLING: usize = 4;
+
+/// One copy of the loop's body.
+struct Trip {
+    head: Block,
+    latch: Block,
+    /// The numbers of its blocks.
+    blocks: Range<usize>,
+    values: FxHashMap<Value, Value>,
+    /// What it passes to the next trip: the plain loop's arguments, and then the carried elements.
+    passed: Edge,
+}
+
 /// Returns the head of the copy.
 pub fn add_fast_loop(function: &mut Function, cycle: &Loop, plan: &Plan) -> Block {
-    let first_new = function.block_count();
-    let blocks: FxHashMap<Block, Block> = plan.blocks.iter().map(|&block| (block, function.new_block())).collect();
-    let count_down = function.new_block();
-    let fast_head = blocks[&cycle.head];
-    let values = copy_blocks(function, plan, &blocks);
-    let copied = first_new..function.block_count();
-
+    let size: usize = plan.blocks.iter().map(|&block| function[block].insts.len()).sum();
+    let count = if size <= SHORT_LOOP { UNROLLING } else { 1 };
+    let trips: Vec<Trip> = (0..count).map(|_| copy_trip(function, plan)).collect();
+    let (first, last) = (&trips[0], &trips[count - 1]);
     let (latch, index) = plan.latch;
     let plain_again = function[latch].edges[index].clone();
-    let copy_of = |value: Value| values.get(&value).copied().unwrap_or(value);
-    let mut entry = Edge { target: fast_head, ..plain_again.clone() };
-    let mut again = function[blocks[&latch]].edges[index].clone();
-    let fall_back = Edge { target: cycle.head, ..again.clone() };
-    for &(load, store) in &plan.carried {
-        let previous = function.add_param(fast_head, function.type_of(load));
-        function[values[&load]] = reading(&function[load], previous);
-        entry.args.push(function[store].arg(0));
-        again.args.push(copy_of(function[store].arg(0)));
-    }
+    let mut entry = Edge { target: first.head, ..plain_again.clone() };
+    entry.args.extend(plan.carried.iter().map(|&(_, store)| function[store].arg(0)));
+    let fall_back = Edge { target: cycle.head, args: last.passed.args[..plain_again.args.len()].into() };
 
     let b = Builder::resume(function);
-    let (check, failed) = (b.block(), b.cold_block());
-    b.function()[latch].edges[index] = check.into();
+    let (check, failed, count_down, counted_out) = (b.block(), b.cold_block(), b.block(), b.cold_block());
+    b.switch_to(check);
+    plan.reloaded.iter().for_each(|&(param, load)| go_on_unless(&b, Cond::Ne, param, load, failed));
+    let limits = plan.checks.iter().filter_map(|check| safe_trips(&b, check, failed));
+    let rounds = match limits.reduce(|least, limit| b.binary(Op::Umin, limit, least)) {
+        Some(limit) => {
+            let rounds = b.shr(b.binary(Op::Umin, limit, MAX_TRIPS), i64::from(count.ilog2()));
+            go_on_unless(&b, Cond::Eq, rounds, 0, failed);
+            rounds
+        }
+        None => b.int(MAX_TRIPS / count as i64),
+    };
+    entry.args.push(rounds);
+    b.br(entry);
     b.switch_to(failed);
     b.br(plain_again);
-    b.switch_to(check);
-    let limits = plan.checks.iter().filter_map(|check| safe_trips(&b, check, failed));
-    let trips = limits.fold(b.int(MAX_TRIPS), |least, limit| b.binary(Op::Umin, limit, least));
-    entry.args.push(trips);
-    if plan.checks.iter().any(|check| check.step != 0) {
-        b.brcond(Cond::Eq, trips, 0, failed, entry)
-    } else {
-        b.br(entry)
-    }
 
     b.switch_to(count_down);
-    let left = b.add(b.param(fast_head, Type::I64), -1);
+    let left = b.add(b.param(first.head, Type::I64), -1);
+    let mut again = Edge { target: first.head, ..last.passed.clone() };
     again.args.push(left);
-    let out_of_trips = b.cold_block();
-    b.brcond(Cond::Ne, left, 0, again, out_of_trips);
-    b.switch_to(out_of_trips);
+    b.brcond(Cond::Ne, left, 0, again, counted_out);
+    b.switch_to(counted_out);
     b.br(fall_back);
 
-    let fast_latch = blocks[&latch];
-    function[fast_latch].edges[index] = count_down.into();
-    if function.terminator(fast_latch).op == Op::Brpoll && index == 1 {
-        let poll = function[fast_latch].insts[function[fast_latch].insts.len() - 1];
-        function[poll] = Inst::new(Op::Br, Form::None, &[]);
-        function[fast_latch].edges.remove(0);
+    function[latch].edges[index] = check.into();
+    for (number, trip) in trips.iter().enumerate() {
+        let next =
+            trips.get(number + 1).map_or(count_down.into(), |next| Edge { target: next.head, ..trip.passed.clone() });
+        function[trip.latch].edges[index] = next;
+        drop_poll(function, trip.latch, index);
     }
-    let is_plain = |block: Block| cycle.contains(block) || block.as_u32() as usize >= copied.end;
-    escapes::merge(function, &values, &is_plain, &|block| copied.contains(&(block.as_u32() as usize)));
-    fast_head
+    escapes::merge(function, &first.values, &|block| {
+        let number = block.as_u32() as usize;
+        match trips.iter().find(|trip| trip.blocks.contains(&number)) {
+            Some(trip) => Place::Copy(&trip.values),
+            None if cycle.contains(block) || number >= last.blocks.end => Place::Plain,
+            None => Place::Outside,
+        }
+    });
+    first.head
+}
+
+fn copy_trip(function: &mut Function, plan: &Plan) -> Trip {
+    let first_new = function.block_count();
+    let blocks: FxHashMap<Block, Block> = plan.blocks.iter().map(|&block| (block, function.new_block())).collect();
+    let values = copy_blocks(function, plan, &blocks);
+    let (head, latch) = (blocks[&plan.blocks[0]], blocks[&plan.latch.0]);
+    let mut passed = function[latch].edges[plan.latch.1].clone();
+    for &(load, store) in &plan.carried {
+        let (previous, stored) = (function.add_param(head, function.type_of(load)), function[store].arg(0));
+        function[values[&load]] = reading(&function[load], previous);
+        passed.args.push(values.get(&stored).copied().unwrap_or(stored));
+    }
+    Trip { head, latch, blocks: first_new..function.block_count(), values, passed }
+}
+
+/// Makes `latch` always take its edge `index`, if the other is only for an interrupt.
+fn drop_poll(function: &mut Function, latch: Block, index: usize) {
+    if function.terminator(latch).op == Op::Brpoll && index == 1 {
+        let poll = function[latch].insts[function[latch].insts.len() - 1];
+        function[poll] = Inst::new(Op::Br, Form::None, &[]);
+        function[latch].edges.remove(0);
+    }
+}
+
+fn go_on_unless(b: &Builder, cond: Cond, value: Value, limit: impl Operand, failed: Block) {
+    let next = b.block();
+    b.brcond(cond, value, limit, failed, next);
+    b.switch_to(next);
 }
 
 /// Fills `blocks`, and returns the copy of each value that has one.
@@ -90,7 +134,7 @@ fn copy_blocks(function: &mut Function, plan: &Plan, blocks: &FxHashMap<Block, B
             rename(&mut edge.args, &values);
             if let Some(&target) = blocks.get(&edge.target) {
                 edge.target = target;
-            } else if !plan.sunk.is_empty() {
+            } else {
                 let exit = function.new_block();
                 for &store in &plan.sunk {
                     let mut inst = function[store];
@@ -98,7 +142,8 @@ fn copy_blocks(function: &mut Function, plan: &Plan, blocks: &FxHashMap<Block, B
                     function.append(exit, inst);
                 }
                 function.append(exit, Inst::new(Op::Br, Form::None, &[]));
-                function[exit].cold = function[edge.target].cold;
+                // This keeps the ways out from being laid out inside the loop.
+                function[exit].cold = true;
                 function[exit].edges.push(std::mem::replace(&mut edge, exit.into()));
                 function.layout.push(exit);
             }
@@ -133,9 +178,7 @@ fn safe_trips(b: &Builder, check: &Check, failed: Block) -> Option<Value> {
     let room = b.add(pointers_apart, upper.imm + i64::from(upper.mem_op().bytes()) - 1 - lower.imm);
     let needed = i64::from(store.mem_op().bytes() + load.mem_op().bytes()) - 1;
     if check.step == 0 {
-        let next = b.block();
-        b.brcond(Cond::Ltu, room, needed, failed, next);
-        b.switch_to(next);
+        go_on_unless(b, Cond::Ltu, room, needed, failed);
         return None;
     }
     let spare = b.add(b.binary(Op::Umax, room, needed), -needed);

@@ -17,10 +17,11 @@ use crate::pipeline::Context;
 use crate::shape::{Loop, Shape};
 use cranelift_entity::EntitySet;
 use plan::Survey;
-use rvrun_ir::{Block, Function};
+use rvrun_ir::{Block, Cfg, Function};
 
 /// Each copy costs a new look at the whole function.
 const MAX_LOOPS: usize = 8;
+const MAX_BLOCKS: usize = 32;
 
 pub fn run(function: &mut Function, context: &mut Context) {
     let mut seen = EntitySet::new();
@@ -36,11 +37,9 @@ pub fn run(function: &mut Function, context: &mut Context) {
 fn flatten_next(function: &mut Function, context: &mut Context, seen: &mut EntitySet<Block>) -> bool {
     let shape = Shape::new(function);
     let dominates = std::cell::LazyCell::new(|| shape.cfg.dominance());
-    let is_innermost = |cycle: &&Loop| {
-        cycle.is_natural
-            && cycle.body.iter().all(|&block| shape.innermost_loop(block).is_some_and(|own| own.head == cycle.head))
-    };
-    for cycle in shape.loops.iter().filter(is_innermost).filter(|cycle| seen.insert(cycle.head)) {
+    let heads = shape.loops.iter().filter(|cycle| cycle.is_natural && seen.insert(cycle.head)).map(|cycle| cycle.head);
+    for cycle in heads.filter_map(|head| inner_loop(&shape.cfg, head)) {
+        let cycle = &cycle;
         let Some(survey) = Survey::new(function, &shape.cfg, cycle, &|a, b| (*dominates)(a, b)) else { continue };
         let plan = survey.plan(context.assumed);
         if context.report.explained.contains("flatten") {
@@ -53,4 +52,27 @@ fn flatten_next(function: &mut Function, context: &mut Context, seen: &mut Entit
         }
     }
     false
+}
+
+/// The shortest way round `head` that has no loop inside it.
+///
+/// A region starts where it turned hot, which is mostly an inner loop. The loops around that one then share its head.
+fn inner_loop(cfg: &Cfg, head: Block) -> Option<Loop> {
+    let body_of = |latch: Block| {
+        let (mut body, mut pending) = (vec![head], vec![latch]);
+        while let Some(block) = pending.pop() {
+            let sources = cfg.predecessors(block).iter().map(|edge| edge.0);
+            if body.contains(&block) {
+                continue;
+            } else if body.len() == MAX_BLOCKS || sources.clone().any(|source| cfg.is_back_edge(source, block)) {
+                return None;
+            }
+            body.push(block);
+            pending.extend(sources);
+        }
+        body.sort_unstable();
+        Some(body)
+    };
+    let latches = cfg.predecessors(head).iter().map(|edge| edge.0).filter(|&source| cfg.is_back_edge(source, head));
+    latches.filter_map(body_of).min_by_key(Vec::len).map(|body| Loop { head, body, is_natural: true })
 }

@@ -28,6 +28,8 @@ pub struct Plan {
     /// Each load that reads what a store wrote in the trip before, and that store.
     pub carried: Vec<(Value, Value)>,
     pub checks: Vec<Check>,
+    /// Each parameter that the back edge loads again from unchanged `env`, and that load. They are checked to be equal.
+    pub reloaded: Vec<(Value, Value)>,
 }
 
 /// A store, whose address moves by `step` in each trip, must miss a load.
@@ -60,6 +62,7 @@ pub struct Survey<'a> {
     stores: Vec<Value>,
     /// The ops that run in every trip, before any way out of it.
     before_exits: Vec<Value>,
+    reloaded: Vec<(Value, Value)>,
     facts: FxHashMap<Value, Facts>,
 }
 
@@ -88,9 +91,14 @@ impl<'a> Survey<'a> {
             ops: Vec::new(),
             stores,
             before_exits: Vec::new(),
+            reloaded: Vec::new(),
             facts: FxHashMap::default(),
         };
         let (written, mut place) = (cycle.written(function), function.base);
+        let is_steady_load = |inst: &Inst| {
+            let location = inst.env_access().filter(|_| inst.op.has(Effects::LOADS_ENV)).map(Location::in_env);
+            location.is_some_and(|location| !written.iter().any(|bytes| location.overlaps(bytes)))
+        };
         for block in blocks {
             let always_runs = dominates(block, latch.0);
             let leaves = |other: &&Block| function[**other].edges.iter().any(|edge| !cycle.contains(edge.target));
@@ -98,19 +106,24 @@ impl<'a> Survey<'a> {
                 survey.before_exits.extend(&function[block].insts);
             }
             for (index, &param) in function[block].params.iter().enumerate() {
-                let next = (block == cycle.head)
-                    .then(|| Address::split(function, function[latch.0].edges[latch.1].args[index]));
-                let step =
-                    next.filter(|next| next.base == param && function[param].form == Form::I64).map(|next| next.offset);
+                let is_counted = block == cycle.head && function[param].form == Form::I64;
+                let step = match is_counted.then(|| function[latch.0].edges[latch.1].args[index]) {
+                    Some(next) if is_steady_load(&function[next]) => {
+                        survey.reloaded.push((param, next));
+                        Some(0)
+                    }
+                    next => next
+                        .map(|next| Address::split(function, next))
+                        .filter(|next| next.base == param)
+                        .map(|next| next.offset),
+                };
                 survey.facts.insert(param, Facts { step, always_runs, ..OUTSIDE });
             }
             for &value in &function[block].insts {
                 let inst = &function[value];
-                let step = match inst.env_access().map(Location::in_env) {
-                    Some(location) if inst.op.has(Effects::LOADS_ENV) => {
-                        (!written.iter().any(|bytes| location.overlaps(bytes))).then_some(0)
-                    }
-                    _ if inst.op == Op::GuestLd => {
+                let step = match inst.op {
+                    _ if is_steady_load(inst) => Some(0),
+                    Op::GuestLd => {
                         (always_runs && survey.is_fixed(inst) && survey.rivals(inst).next().is_none()).then_some(0)
                     }
                     _ => survey.step_of(inst),
@@ -244,7 +257,15 @@ impl<'a> Survey<'a> {
             assumed.faults == Faults::Fatal && !hoisted.contains(value) && self.is_lone_env_store(*value, Effects::PURE)
         };
         let sunk = self.before_exits.iter().copied().filter(can_sink).collect();
-        Ok(Plan { blocks: self.blocks.clone(), latch: self.latch, hoisted, sunk, carried, checks })
+        Ok(Plan {
+            blocks: self.blocks.clone(),
+            latch: self.latch,
+            hoisted,
+            sunk,
+            carried,
+            checks,
+            reloaded: self.reloaded.clone(),
+        })
     }
 
     fn can_hoist(&self, value: Value) -> bool {
