@@ -103,7 +103,9 @@ impl Bench {
                 let before = processor_seconds_of_children();
                 let finished = job::run(&mut self.command(&["--passes", list], program), 300)?;
                 *least = least.min(processor_seconds_of_children() - before);
-                let output = finished.success()?;
+                let mut output = finished.success()?;
+                // x264 ends with a line about its speed.
+                output.truncate(output.rfind("encoded ").unwrap_or(output.len()));
                 ensure!(
                     *expected.get_or_insert(output.clone()) == output,
                     "{}: {list} changes the output",
