@@ -17,6 +17,7 @@ const IDIOMS: &[&str] = &[
     "neg t5, C; srl t5, A, t5; sll B, A, C; or B, B, t5",
     "li t5, K; mul B, A, t5",
     "li t5, K; div B, A, t5; rem C, A, t5",
+    "not A, A; li t5, K; div B, A, t5; sd B, O(P)",
     "li t5, K; divu B, A, t5; remu C, A, t5",
     "li t5, K; divw B, A, t5; remw C, A, t5",
     "li t5, K; divuw B, A, t5; remuw C, A, t5",
@@ -40,7 +41,7 @@ pub fn idiom(seed: u64) -> String {
     let width = if text.contains("iw") { 32 } else { 64 };
     let registers = [(); 3].map(|()| choices.pick(&["a0", "a1", "a2", "a3"]));
     let (base, constant) = (choices.pick(&["sp", "s0"]), choices.corner() as i64);
-    let constant = choices.pick(&[constant, constant >> 40, 2, 3, 7, 10, -8, 0xffff, 0xffff_ffff]);
+    let constant = choices.pick(&[constant, constant >> 40, 2, 4, 64, 3, 7, 10, -8, 0xffff, 0xffff_ffff]);
     let fill = |letter: char| match letter {
         'A'..='C' => registers[letter as usize - 'A' as usize].into(),
         'P' => base.into(),
