@@ -14,7 +14,7 @@ use crate::tally::Tally;
 /// Its arguments are the command that starts the guest. The first line of that says the port, if there is one.
 const SESSION: &str = r#"
     "$@" > guest.log 2>&1 &
-    until [ -S socket ] || grep -qs remote guest.log; do sleep 0.02; done
+    until [ -S socket ] || grep -qs remote guest.log; do kill -0 $! || { cat guest.log; exit 1; }; sleep 0.02; done
     place=$(sed -n 's/.*target remote //p' guest.log)
     gdb-multiarch -nx -batch -ex "target remote ${place:-socket}" -x commands
     wait $!
