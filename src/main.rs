@@ -9,6 +9,9 @@ mod options;
 #[link(name = "gcc_eh", kind = "static", modifiers = "-bundle")]
 unsafe extern "C" {}
 
+#[global_allocator]
+static ALLOCATOR: rvrun_runtime::linux::Allocator = rvrun_runtime::linux::Allocator;
+
 use options::Request;
 use std::error::Error;
 use std::ffi::{c_char, c_int};

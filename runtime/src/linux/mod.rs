@@ -35,6 +35,7 @@ use std::path::PathBuf;
 
 use crate::lock;
 
+pub use clone::Allocator;
 pub use error::Error;
 pub use exec::HANDOVER_OPTION;
 pub use start::run;

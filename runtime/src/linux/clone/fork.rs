@@ -26,8 +26,13 @@ fn fork(process: &Process, request: &Request) -> Result {
     let mut stacks = lock(&program.stacks);
     let (paused, child) = match suits_the_library(request) {
         true => (program.engine.hold(), library_fork(request)?),
-        // SAFETY: the child has memory of its own, and rvrun's locks are held.
-        false => (program.engine.pause(), unsafe { request.send(None) }?),
+        false => {
+            let paused = program.engine.pause();
+            // The C library frees what a thread had as it ends, past the gate.
+            stacks.wait_for_leavers();
+            // SAFETY: the child has memory of its own, and rvrun's locks are held.
+            (paused, super::allocator::while_empty(|| unsafe { request.send(None) })?)
+        }
     };
     if child == 0 {
         paused.in_child();

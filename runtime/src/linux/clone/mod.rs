@@ -5,12 +5,14 @@
 //! a thread gets them from the C library (`thread`), and any other child in the same memory
 //! borrows them from a thread that waits for it (`shared`).
 
+mod allocator;
 mod fork;
 mod request;
 mod shared;
 mod stack;
 mod thread;
 
+pub use self::allocator::Allocator;
 use self::request::Request;
 pub use self::stack::{HostStack, StackPool};
 use super::Result;

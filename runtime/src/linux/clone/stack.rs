@@ -88,6 +88,14 @@ impl StackPool {
         self.in_use.push((stack, host::process_id(), host::thread_id()));
     }
 
+    /// Waits until the threads that have left their stacks are gone.
+    pub fn wait_for_leavers(&mut self) {
+        while !self.in_use.is_empty() {
+            std::thread::yield_now();
+            self.collect();
+        }
+    }
+
     /// Gives up the stacks of the parent's threads, which the C library may still have on its lists.
     pub fn after_fork(&mut self) {
         self.in_use.drain(..).for_each(std::mem::forget);

@@ -78,6 +78,7 @@ pub fn spawn(program: &Arc<Program>, body: impl FnOnce(Reply) + 'static) -> Resu
     }
 
     program.engine.share_memory(rvrun_opt::Memory::Shared);
+    super::allocator::start_counting();
 
     extern "C" fn begin(start: *mut c_void) -> *mut c_void {
         // SAFETY: `spawn` gave up the box for this thread.
@@ -99,7 +100,8 @@ pub fn spawn(program: &Arc<Program>, body: impl FnOnce(Reply) + 'static) -> Resu
         libc::pthread_attr_init(attributes);
         libc::pthread_attr_setdetachstate(attributes, libc::PTHREAD_CREATE_DETACHED);
         libc::pthread_attr_setstack(attributes, range.start as *mut c_void, (range.end - range.start) as usize);
-        let error = libc::pthread_create(handle.as_mut_ptr(), attributes, begin, start.cast());
+        let error =
+            super::allocator::inside(|| libc::pthread_create(handle.as_mut_ptr(), attributes, begin, start.cast()));
         libc::pthread_attr_destroy(attributes);
         if error != 0 {
             drop(Box::from_raw(start));
