@@ -95,6 +95,7 @@ TEST(a_path_may_end_where_memory_does) {
 TEST(what_rvrun_lacks_fails_cleanly) {
     REFUSED(syscall(SYS_ptrace, 0, 0, 0, 0), ENOSYS);
     REFUSED(syscall(SYS_seccomp, 0, 0, 0), ENOSYS);
+    REFUSED(syscall(SYS_io_uring_setup, 1, 0), ENOSYS);
     REFUSED(prctl(PR_SET_SECCOMP, 1, 0, 0, 0), EINVAL);
     REFUSED(syscall(250), ENOSYS);
     REFUSED(syscall(1L << 32 | SYS_getpid), ENOSYS);

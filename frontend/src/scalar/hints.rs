@@ -28,7 +28,7 @@ pub static ROWS: &[Row] = &[
     insn!("prefetch.r line_imm(rs1)", "....... 00001 ..... 110 00000 0010011", ZICBOP or I, nothing),
     insn!("prefetch.w line_imm(rs1)", "....... 00011 ..... 110 00000 0010011", ZICBOP or I, nothing),
 
-    insn!("cbo.inval (rs1)",          "000000000000 ..... 010 00000 0001111",  ZICBOM, touch_block),
+    // Linux keeps `cbo.inval` privileged.
     insn!("cbo.clean (rs1)",          "000000000001 ..... 010 00000 0001111",  ZICBOM, touch_block),
     insn!("cbo.flush (rs1)",          "000000000010 ..... 010 00000 0001111",  ZICBOM, touch_block),
     insn!("cbo.zero (rs1)",           "000000000100 ..... 010 00000 0001111",  ZICBOZ, zero_block),

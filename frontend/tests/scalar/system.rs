@@ -5,6 +5,7 @@ use rvrun_ir::Trap;
 fn reserved_instructions_and_accesses_trap() {
     for (source, trap) in [
         (".half 0", Trap::Illegal),
+        (".word 0x0004200f", Trap::Illegal), // cbo.inval (s0)
         ("aes64ks1i a0, a0, 11", Trap::Illegal),
         ("csrw cycle, a0", Trap::Illegal),
         ("csrr a0, seed", Trap::Illegal),

@@ -14,8 +14,8 @@ use crate::tally::Tally;
 
 const BASE: u64 = 0x1000_0000;
 
-/// LLVM decodes these whatever the extensions, and a user program cannot run them.
-const PRIVILEGED: [&str; 8] = ["c.unimp", "unimp", "sret", "mret", "dret", "wfi", "sfence.vma", "uret"];
+/// LLVM decodes these, and a user program cannot run them.
+const PRIVILEGED: [&str; 9] = ["c.unimp", "unimp", "sret", "mret", "dret", "wfi", "sfence.vma", "uret", "cbo.inval"];
 
 /// For these, the rounding mode that LLVM leaves out is `rne`.
 const EXACT_CONVERSIONS: [&str; 5] = ["fcvt.d.s", "fcvt.d.h", "fcvt.s.h", "fcvt.d.w", "fcvt.d.wu"];

@@ -5,7 +5,8 @@
 //! numbers, ioctls and, but for those that handlers convert, structures.
 //!
 //! Left out on purpose are `ptrace`, `seccomp` and `rseq`, which would act on rvrun's code and
-//! calls, `kexec_load` and `kexec_file_load`, and what riscv64's kernel lacks too.
+//! calls, `kexec_load` and `kexec_file_load`, and what riscv64's kernel lacks too. So is io_uring,
+//! whose requests reach the kernel with no call in which to convert their structures and paths.
 
 use syscalls::riscv64::Sysno as Guest;
 
@@ -323,9 +324,6 @@ calls! {
     statx(Dir, Path, AtFlags, Hex, Pointer) => files::statx;
     io_pgetevents(Pointer, Long, Long, Pointer, Pointer, Pointer) => signals::masked_indirectly;
     pidfd_send_signal(Fd, Signal, Pointer, Hex);
-    io_uring_setup(Int, Pointer) => share_with_kernel;
-    io_uring_enter(Fd, Int, Int, Hex, Pointer, Long) => signals::io_uring_enter;
-    io_uring_register(Fd, Int, Pointer, Int);
     open_tree(Dir, Place, Hex);
     move_mount(Dir, Place, Dir, Place, Hex);
     fsopen(Text, Hex);

@@ -145,12 +145,6 @@ pub fn masked_indirectly(call: &mut Call) -> Result {
     wait_with_mask(call, guest::get(call.args[5]).unwrap_or(0))
 }
 
-pub fn io_uring_enter(call: &mut Call) -> Result {
-    const EXTENDED_ARGUMENT: u64 = 1 << 3;
-    let [.., flags, argument, _] = call.args;
-    wait_with_mask(call, if flags & EXTENDED_ARGUMENT == 0 { argument } else { guest::get(argument).unwrap_or(0) })
-}
-
 fn check_size(set_size: u64) -> Result<()> {
     if set_size == SET_SIZE { Ok(()) } else { Err(Errno::EINVAL) }
 }
