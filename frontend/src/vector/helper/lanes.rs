@@ -108,6 +108,20 @@ impl Sizes {
     }
 }
 
+/// Calls a driver's loop for the current SEW, with the operation's result as bits.
+macro_rules! drive {
+    ($at:ident::<$shape:ty>($run:ident, $operation:ident)) => {
+        by_sew!(
+            $run,
+            $at::<$shape>(
+                $run,
+                #[inline(always)]
+                |lane| $operation(lane).bits()
+            )
+        )
+    };
+}
+
 /// For an operation without side effects. It runs on whole chunks, inactive elements too, which the
 /// compiler turns into host SIMD.
 #[inline(always)]
@@ -147,14 +161,7 @@ pub fn blocks<S: Shaped, R: Bits>(_: S, run: &mut Run, operation: impl Fn(Lane) 
             (false, true) => run.commit_mask(sizes.d),
         }
     }
-    by_sew!(
-        run,
-        at::<S>(
-            run,
-            #[inline(always)]
-            |lane| operation(lane).bits()
-        )
-    );
+    drive!(at::<S>(run, operation));
 }
 
 /// For an operation that is costly or has side effects. It runs on the active elements, in order.
@@ -178,14 +185,7 @@ pub fn each<S: Shaped, R: Bits>(_: S, run: &mut Run, mut operation: impl FnMut(L
         );
         if sizes.makes_mask { run.commit_mask(sizes.d) } else { run.finish(sizes.d) }
     }
-    by_sew!(
-        run,
-        at::<S>(
-            run,
-            #[inline(always)]
-            |lane| operation(lane).bits()
-        )
-    );
+    drive!(at::<S>(run, operation));
 }
 
 /// Folds the active elements, in order, into element 0 of `vs1`.
@@ -207,14 +207,7 @@ pub fn reduce<S: Shaped, R: Bits>(_: S, run: &mut Run, operation: impl Fn(Lane) 
         }
         run.set_first(sizes.d, sum);
     }
-    by_sew!(
-        run,
-        at::<S>(
-            run,
-            #[inline(always)]
-            |lane| operation(lane).bits()
-        )
-    );
+    drive!(at::<S>(run, operation));
 }
 
 impl Run<'_> {
