@@ -29,6 +29,8 @@ pub struct Finished {
     /// Standard output and standard error together.
     pub output: String,
     pub time: Duration,
+    /// User and system time together.
+    pub processor_seconds: f64,
 }
 
 impl Finished {
@@ -63,7 +65,7 @@ pub fn run(command: &mut Command, seconds: u32) -> Result<Finished> {
             check(libc::setsid()).map(drop)
         });
     }
-    let start = Instant::now();
+    let (processor_start, start) = (processor_seconds_of_children(), Instant::now());
     command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log.try_clone()?);
     let mut child = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
     // SAFETY: the child is not yet reaped, so its id names only it and its group.
@@ -75,9 +77,21 @@ pub fn run(command: &mut Command, seconds: u32) -> Result<Finished> {
         ready > 0
     };
     let (time, status, mut output) = (start.elapsed(), child.wait()?, Vec::new());
+    let processor_seconds = processor_seconds_of_children() - processor_start;
     log.rewind()?;
     log.read_to_end(&mut output)?;
-    Ok(Finished { status: has_ended.then_some(status), output: String::from_utf8_lossy(&output).into_owned(), time })
+    let output = String::from_utf8_lossy(&output).into_owned();
+    Ok(Finished { status: has_ended.then_some(status), output, time, processor_seconds })
+}
+
+fn processor_seconds_of_children() -> f64 {
+    // SAFETY: zeros are a valid `rusage`, which the call fills.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
+        usage
+    };
+    [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum()
 }
 
 /// Gives the command a network of its own, with nothing but loopback.

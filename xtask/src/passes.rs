@@ -7,7 +7,6 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use lexopt::prelude::*;
 
-use crate::bench::processor_seconds_of_children;
 use crate::job::{self, Succeed};
 use crate::rig::{CLANG, Rig};
 use crate::{build, debian};
@@ -100,9 +99,8 @@ impl Bench {
         let (mut least, mut expected) = (vec![f64::MAX; lists.len()], None);
         for _ in 0..rounds {
             for (list, least) in lists.iter().zip(&mut least) {
-                let before = processor_seconds_of_children();
                 let finished = job::run(&mut self.command(&["--passes", list], program), 300)?;
-                *least = least.min(processor_seconds_of_children() - before);
+                *least = least.min(finished.processor_seconds);
                 let mut output = finished.success()?;
                 // x264 ends with a line about its speed.
                 output.truncate(output.rfind("encoded ").unwrap_or(output.len()));

@@ -75,16 +75,6 @@ fn native(tree: &Path, program: &str) -> Command {
     command
 }
 
-pub fn processor_seconds_of_children() -> f64 {
-    // SAFETY: zeros are a valid `rusage`, which the call fills.
-    let usage = unsafe {
-        let mut usage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_CHILDREN, &mut usage);
-        usage
-    };
-    [usage.ru_utime, usage.ru_stime].iter().map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6).sum()
-}
-
 impl Bench {
     fn prepare(rvrun: PathBuf) -> Result<Bench> {
         let rig = Rig::open()?;
@@ -115,9 +105,8 @@ impl Bench {
     fn time(&self, mut command: Command, workload: &Workload) -> Result<Timing> {
         command.args(&workload.command[1..]).current_dir(&self.inputs).env_clear();
         command.envs([("LC_ALL", "C"), ("OPENBLAS_NUM_THREADS", "1"), ("PYTHONHASHSEED", "0")]);
-        let before = processor_seconds_of_children();
         let finished = job::run(&mut command, 300)?;
-        let (seconds, processor_seconds) = (finished.time.as_secs_f64(), processor_seconds_of_children() - before);
+        let (seconds, processor_seconds) = (finished.time.as_secs_f64(), finished.processor_seconds);
         Ok(Timing { seconds, processor_seconds, output: finished.success()? })
     }
 
