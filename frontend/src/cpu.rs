@@ -114,8 +114,6 @@ impl Cpu {
 pub struct PointerMasking {
     /// 0, 7 or 16. It is a part of the `Mode`.
     pub tag_bits: u8,
-    /// Whether system calls take tagged pointers too.
-    pub in_system_calls: bool,
 }
 
 impl PointerMasking {

@@ -2,6 +2,7 @@
 
 use crate::guest::{ENTRY, EXIT, Folder, Linking, primes, run, rvrun, text};
 use rvrun_opt::PASSES;
+use std::os::unix::process::ExitStatusExt;
 
 const OPTIMIZED: &str = "OP after optimization and liveness analysis:\n";
 
@@ -68,4 +69,18 @@ fn statistics_show_each_pass_even_after_standard_error_is_closed() {
     assert_eq!(row("mem-copy").nth(1), Some("1"), "one load is removed");
     assert_eq!(row("dead-store").nth(2), Some("1"), "one store is removed");
     assert_eq!(row("cranelift").count(), 1);
+}
+
+#[test]
+fn statistics_are_printed_when_a_signal_ends_the_guest() {
+    let folder = Folder::new();
+    for signal in [libc::SIGTERM, libc::SIGABRT, 64] {
+        let source = format!("li a7, 172; ecall; li a1, {signal}; li a7, 129; ecall; {EXIT}");
+        let program = folder.program("killed", Linking::Static, &source);
+        for (option, report) in [("--stats", "the whole run"), ("--stats=counts", "executed 5 instructions")] {
+            let output = run(option, &program);
+            assert_eq!(output.status.signal(), Some(signal));
+            assert!(text(&output.stderr).contains(report), "{option}: {}", text(&output.stderr));
+        }
+    }
 }

@@ -5,6 +5,8 @@
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/sem.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
 
 TEST(stat_agrees_with_statx) {
     struct stat old;
@@ -99,5 +101,58 @@ TEST(what_rvrun_lacks_fails_cleanly) {
     REFUSED(prctl(PR_SET_SECCOMP, 1, 0, 0, 0), EINVAL);
     REFUSED(syscall(250), ENOSYS);
     REFUSED(syscall(1L << 32 | SYS_getpid), ENOSYS);
+}
+
+TEST(pointers_inside_structures_may_have_tags) {
+    int ends[2], waiting = 0, zero = 0;
+    char text[8] = "", control[CMSG_SPACE(sizeof(int))];
+    struct iovec out[] = {{TAGGED("ab"), 2}, {TAGGED("cd"), 2}}, in = {TAGGED(text), 3};
+    CHECK(!socketpair(AF_UNIX, SOCK_DGRAM, 0, ends));
+    REFUSED(writev(ends[0], out, 2), EFAULT);
+    EQUAL(mask_pointers(7, 1), 0);
+    EQUAL(writev(ends[0], TAGGED(out), 2), 4);
+    CHECK(!ioctl(ends[1], FIONREAD, TAGGED(&waiting)) && waiting == 4);
+    struct msghdr message = {.msg_iov = TAGGED(&in), .msg_iovlen = 1, TAGGED(control), sizeof control};
+    EQUAL(recvmsg(ends[1], TAGGED(&message), 0), 3);
+    SAME_TEXT(text, "abc");
+    CHECK(message.msg_flags == MSG_TRUNC && message.msg_controllen == 0 && message.msg_iov == TAGGED(&in));
+
+    /* The third message lies in a page that cannot be read. */
+    struct mmsghdr *several = (struct mmsghdr *)(pages(2, RW) + PAGE) - 2;
+    mprotect(several + 2, PAGE, PROT_NONE);
+    for (int index = 0; index < 2; index++) several[index].msg_hdr = (struct msghdr){0, 0, TAGGED(out), index + 1};
+    EQUAL(sendmmsg(ends[0], TAGGED(several), 3, 0), 2);
+    CHECK(several[0].msg_len == 2 && several[1].msg_len == 4);
+    REFUSED(syscall(SYS_writev, ends[0], TAGGED(several + 2), 1), EFAULT);
+    REFUSED(syscall(SYS_writev, ends[0], TAGGED(out), 1025), EINVAL);
+
+    EQUAL(pselect(0, 0, 0, 0, &(struct timespec){0}, TAGGED(only(SIGUSR1))), 0);
+    const long size_32 = 2;
+    REFUSED(syscall(SYS_futex_waitv, (long[]){1, (long)TAGGED(&zero), size_32}, 1, 0, 0, 0), EAGAIN);
+    char *words[] = {TAGGED("sh"), TAGGED("-c"), TAGGED("exit $STATUS"), 0};
+    EQUAL(IN_CHILD(execve(TAGGED("/bin/sh"), TAGGED(words), (char *[]){TAGGED("STATUS=9"), 0})), 9 << 8);
+}
+
+static void *frame_at;
+static void note_frame(int signal, siginfo_t *info, void *context) { frame_at = info; }
+
+TEST(a_stack_keeps_its_tag_and_a_new_mapping_takes_none) {
+    char *stack = pages(16, RW);
+    EQUAL(mask_pointers(7, 1), 0);
+    sigaltstack(&(stack_t){TAGGED(stack), 0, 16 * PAGE}, 0);
+    handle(SIGUSR1, note_frame, SA_ONSTACK);
+    raise(SIGUSR1);
+    CHECK(frame_at && frame_at == TAGGED(frame_at));
+    REFUSED(mmap(TAGGED(stack), PAGE, RW, ANONYMOUS | MAP_FIXED, -1, 0), ENOMEM);
+    EQUAL(munmap(TAGGED(stack), PAGE), 0);
+}
+
+static void *nothing(void *unused) { return 0; }
+
+TEST(tags_in_calls_are_settled_by_the_second_thread) {
+    pthread_join(start(nothing, 0), 0);
+    REFUSED(mask_pointers(7, 1), EBUSY);
+    EQUAL(mask_pointers(7, 0), 0);
+    EQUAL(IN_CHILD(EQUAL(mask_pointers(7, 1), 0)), 0);
 }
 #endif

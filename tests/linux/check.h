@@ -92,6 +92,12 @@ static inline void get_hot(void) {
     for (volatile long trip = 0; trip < HOT; trip++) {}
 }
 
+#define TAGGED(pointer) ((void *)((uintptr_t)(pointer) | 0x55UL << 57))
+
+static inline int mask_pointers(long tag_bits, int in_system_calls) {
+    return prctl(PR_SET_TAGGED_ADDR_CTRL, tag_bits << 24 | in_system_calls, 0, 0, 0);
+}
+
 /* A whole file, valid until the next call. */
 static long contents_length;
 static inline char *contents(int directory, const char *path) {

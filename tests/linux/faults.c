@@ -99,19 +99,18 @@ TEST(traps_name_their_instruction) {
 }
 
 TEST(tags_are_ignored_once_a_thread_asks) {
-    enum { SET_CONTROL = 55, GET_CONTROL, IN_CALLS = 1, LENGTH = 24 };
     static long word;
-    volatile long *tagged = (long *)((uintptr_t)&word | 0x55UL << 57);
+    volatile long *tagged = TAGGED(&word);
     TRAPS(*tagged, SIGSEGV, SEGV_MAPERR, tagged);
-    REFUSED(prctl(SET_CONTROL, 17 << LENGTH, 0, 0, 0), EINVAL);
-    REFUSED(prctl(SET_CONTROL, IN_CALLS, 0, 0, 0), EINVAL);
-    EQUAL(prctl(SET_CONTROL, 1 << LENGTH, 0, 0, 0), 0);
-    EQUAL(prctl(GET_CONTROL, 0, 0, 0, 0), 7 << LENGTH);
+    REFUSED(mask_pointers(17, 0), EINVAL);
+    REFUSED(mask_pointers(0, 1), EINVAL);
+    EQUAL(mask_pointers(1, 0), 0);
+    EQUAL(prctl(PR_GET_TAGGED_ADDR_CTRL, 0, 0, 0, 0), 7 << 24);
     while (*tagged < HOT) ++*tagged;
     REFUSED(syscall(SYS_getrandom, tagged, 1, 0), EFAULT);
-    EQUAL(prctl(SET_CONTROL, 16 << LENGTH | IN_CALLS, 0, 0, 0), 0);
+    EQUAL(mask_pointers(16, 1), 0);
     EQUAL(IN_CHILD(EQUAL(*tagged, HOT); EQUAL(syscall(SYS_getrandom, tagged, 1, 0), 1)), 0);
-    EQUAL(prctl(SET_CONTROL, 0, 0, 0, 0), 0);
+    EQUAL(mask_pointers(0, 0), 0);
     TRAPS(*tagged, SIGSEGV, SEGV_MAPERR, tagged);
 }
 

@@ -47,17 +47,24 @@ TEST(a_vfork_child_shares_memory_but_not_handlers) {
     EQUAL(signal(SIGUSR1, SIG_DFL), SIG_IGN);
 }
 
-TEST(a_vfork_child_may_be_terminated_at_any_point) {
-    signal(SIGTERM, SIG_IGN);
+static void end_vfork_children_by(int fatal) {
+    signal(fatal, SIG_IGN);
     CHECK(!setpgid(0, 0));
     pid_t sender = fork();
-    if (!sender) for (prctl(PR_SET_PDEATHSIG, SIGKILL);; usleep(100)) kill(0, SIGTERM);
+    if (!sender)
+        for (prctl(PR_SET_PDEATHSIG, SIGKILL);; usleep(100)) kill(0, fatal);
     for (int round = 0; round < 200; round++) {
         pid_t child = vfork();
-        if (!child) for (signal(SIGTERM, SIG_DFL);;) munmap(pages(1, RW | PROT_EXEC), PAGE);
-        EQUAL(KILLED_BY(status_of(child)), SIGTERM);
+        if (!child)
+            for (signal(fatal, SIG_DFL);;) munmap(pages(1, RW | PROT_EXEC), PAGE);
+        EQUAL(KILLED_BY(status_of(child)), fatal);
         pages(1, RW | PROT_EXEC);
     }
+}
+
+TEST(a_vfork_child_may_be_terminated_at_any_point) {
+    int signals[] = {SIGTERM, SIGUSR1, SIGRTMAX};
+    for (int index = 0; index < 3; index++) EQUAL(IN_CHILD(alarm(30), end_vfork_children_by(signals[index])), 0);
 }
 
 static int answer_parent(void *unused) {

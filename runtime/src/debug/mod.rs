@@ -14,7 +14,7 @@ pub(crate) use blocks::OneInstruction;
 pub use log::Destination;
 pub use stats::Phase;
 pub(crate) use trace::GuestCode;
-pub use trace::{Traces, instruction_line};
+pub use trace::{Traces, guest_addresses, instruction_line, optimized_listing};
 pub(crate) use unwind::{FileMapping, backtrace};
 
 use crate::lock;
@@ -72,6 +72,11 @@ impl Diagnostics {
     /// Whether what is asked for is about single blocks, so that no regions may be made.
     pub fn needs_blocks(&self) -> bool {
         self.counts || self.one_instruction_per_block || self.traces.intersects(Traces::OF_RUNS | Traces::NOCHAIN)
+    }
+
+    /// Whether something is written as the process ends.
+    pub fn reports_at_end(&self) -> bool {
+        self.stats || self.counts || self.perf_map || self.jit_dump
     }
 
     fn names_code(&self) -> bool {

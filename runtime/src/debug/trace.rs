@@ -62,6 +62,19 @@ pub fn instruction_line(pc: u64, bits: u32) -> String {
     format!("{pc:#018x}:  {digits:<8}  {}\n", disassemble(bits, pc))
 }
 
+/// The addresses of the guest instructions that `function` has.
+pub fn guest_addresses(function: &Function) -> BTreeSet<u64> {
+    let starts = function.placed().map(|value| &function[value]).filter(|inst| inst.op == Op::InsnStart);
+    starts.map(|inst| function.address(inst.imm)).collect()
+}
+
+/// The listing of `op_opt`, after `passes` have run.
+pub fn optimized_listing(function: &Function, passes: PassSet) -> String {
+    let marks = if passes.contains("liveness") { last_uses(function) } else { Default::default() };
+    let listing = Listing { function, last_uses: &|value| marks[value].clone() };
+    format!("OP after optimization and liveness analysis:\n{listing}\n")
+}
+
 impl Observer {
     /// Traces a region that has just been lifted from `code`, and returns whether it passes the filter.
     pub fn trace_lifted(&self, function: &Function, code: &dyn Code) -> bool {
@@ -69,8 +82,7 @@ impl Observer {
         if !traces.intersects(Traces::OF_CODE | Traces::OF_RUNS) {
             return false;
         }
-        let starts = function.placed().map(|value| &function[value]).filter(|inst| inst.op == Op::InsnStart);
-        let addresses: BTreeSet<u64> = starts.map(|inst| function.address(inst.imm)).collect();
+        let addresses = guest_addresses(function);
         if !filter.is_empty() && !addresses.iter().any(|pc| filter.iter().any(|range| range.contains(pc))) {
             return false;
         }
@@ -93,9 +105,7 @@ impl Observer {
 
     pub fn trace_optimized(&self, function: &Function, passes: PassSet) {
         if self.diagnostics.traces.contains(Traces::OP_OPT) {
-            let marks = if passes.contains("liveness") { last_uses(function) } else { Default::default() };
-            let listing = Listing { function, last_uses: &|value| marks[value].clone() };
-            self.hold().write(&format!("OP after optimization and liveness analysis:\n{listing}\n"));
+            self.write(&optimized_listing(function, passes));
         }
     }
 

@@ -7,16 +7,17 @@ use syscalls::Errno;
 
 use super::Result;
 use super::memory::PAGE;
+use super::tags::untagged;
 
 /// The bytes of a string, on the stack unless there are many.
 pub type Text = SmallVec<[u8; 256]>;
 
 pub fn read(address: u64, bytes: &mut [u8]) -> Result<()> {
-    memory::read(address, bytes).map_err(|_| Errno::EFAULT)
+    memory::read(untagged(address), bytes).map_err(|_| Errno::EFAULT)
 }
 
 pub fn write(address: u64, bytes: &[u8]) -> Result<()> {
-    memory::write(address, bytes).map_err(|_| Errno::EFAULT)
+    memory::write(untagged(address), bytes).map_err(|_| Errno::EFAULT)
 }
 
 pub fn get<T: Pod>(address: u64) -> Result<T> {

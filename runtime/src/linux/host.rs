@@ -88,6 +88,22 @@ pub fn status(directory: RawFd, path: &CStr, flags: i32) -> Result<libc::stat> {
     }
 }
 
+/// The magic number of the file system that an open file is in.
+pub fn file_system(fd: RawFd) -> Option<i64> {
+    // SAFETY: `statfs` is plain data, and the kernel writes nothing else.
+    unsafe {
+        let mut system: libc::statfs = std::mem::zeroed();
+        call(Sysno::fstatfs, [fd as u64, output(&mut system)]).ok().map(|_| system.f_type)
+    }
+}
+
+/// Whether a read would have to wait.
+pub fn would_block(fd: RawFd) -> bool {
+    let mut wanted = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
+    // SAFETY: the call touches only `wanted`.
+    unsafe { call(Sysno::poll, [output(&mut wanted), 1, 0]) == Ok(0) }
+}
+
 pub fn read_link(directory: RawFd, path: &CStr) -> Result<Vec<u8>> {
     let mut target = vec![0; libc::PATH_MAX as usize];
     let room = target.len() as u64;

@@ -5,7 +5,7 @@
 //! are, and this layer holds only what must differ:
 //!
 //! - `loader` and `exec` start programs; `memory` keeps the guest's mappings apart from rvrun's.
-//! - `calls` has the table of system calls; `paths` applies `-L` to their arguments.
+//! - `calls` has the table of system calls; `paths` applies `-L` to their arguments, and `tags` pointer masking.
 //! - `task` runs one thread; `clone` makes more; `signals` interrupts them.
 //! - `machine` and `procfs` are what the guest sees of its processor and of itself.
 //! - `report` is what the user sees of the guest's calls and faults; `gdb` serves a debugger.
@@ -28,6 +28,7 @@ mod procfs;
 mod report;
 mod signals;
 mod start;
+mod tags;
 mod task;
 
 use std::ffi::OsString;

@@ -83,9 +83,13 @@ fn start(mut launch: Launch, config: Config) -> Result<Infallible, Error> {
     let (root, interpreter) = loader::find_interpreter(&elf, &Root::new(launch.root.as_deref()))?;
 
     let endpoint = config.diagnostics.debugger.clone();
+    let reports_at_end = config.diagnostics.reports_at_end();
     let engine = Engine::new(config)?;
     let (mut actions, signals) = (Actions::inherit(), Signals::inherit());
     actions.catch_faults();
+    if reports_at_end {
+        actions.defer_deaths();
+    }
     let stack_limit = limit_stack(launch.stack_size)?;
     launch.seed.into_iter().for_each(rvrun_frontend::entropy::seed);
     let layout = Layout::new(stack_limit);

@@ -3,8 +3,8 @@
 use crate::Outcome;
 use crate::options::Options;
 use rvrun_frontend::table::{assemble, decode, length_of};
-use rvrun_ir::{Function, Header, Helper, Op, text, verify};
-use rvrun_runtime::debug::instruction_line;
+use rvrun_ir::{Function, Header, Helper, text, verify};
+use rvrun_runtime::debug::{guest_addresses, instruction_line};
 use std::collections::BTreeSet;
 use std::{fs, io};
 
@@ -65,8 +65,7 @@ fn lift(source: &str, options: &Options) -> Outcome<Vec<Region>> {
     while let Some(bits) = fetch(pc) {
         if !reached.contains(&pc) && bits != 0 && decode(bits).is_some() {
             let function = rvrun::lift(from(pc), pc, &options.isa)?;
-            let starts = function.placed().map(|value| &function[value]).filter(|inst| inst.op == Op::InsnStart);
-            let addresses: BTreeSet<u64> = starts.map(|inst| function.address(inst.imm)).collect();
+            let addresses = guest_addresses(&function);
             let assembly = addresses.iter().filter_map(|&pc| Some(instruction_line(pc, fetch(pc)?))).collect();
             reached.extend(addresses);
             regions.push(Region { function, assembly: Some(assembly) });

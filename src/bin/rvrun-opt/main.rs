@@ -6,8 +6,8 @@ mod options;
 use input::Region;
 use options::{Options, Output, Request};
 use rvrun_ir::Function;
-use rvrun_ir::text::Listing;
-use rvrun_opt::{Counts, Report, last_uses};
+use rvrun_opt::{Counts, Report};
+use rvrun_runtime::debug::optimized_listing;
 use std::collections::BTreeSet;
 use std::error::Error;
 use std::io::{self, ErrorKind, Write};
@@ -66,10 +66,7 @@ fn optimize(options: &Options, regions: Vec<Region>) -> String {
         text += &notes;
         after += Counts::of(&function);
         if shows("op_opt") {
-            let marks =
-                if options.pipeline.passes.contains("liveness") { last_uses(&function) } else { Default::default() };
-            let listing = Listing { function: &function, last_uses: &|value| marks[value].clone() };
-            text += &format!("OP after optimization and liveness analysis:\n{listing}\n");
+            text += &optimized_listing(&function, options.pipeline.passes);
         }
     }
     warnings.iter().for_each(|warning| eprintln!("rvrun-opt: {warning}"));

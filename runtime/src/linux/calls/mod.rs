@@ -5,6 +5,7 @@ mod epoll;
 mod files;
 mod system;
 mod table;
+mod tagged;
 
 use rvrun_frontend::Cpu;
 use syscalls::Errno;
@@ -13,7 +14,7 @@ pub use self::table::find;
 use super::host::{self, Sysno};
 use super::paths::HostPath;
 use super::task::{A0, A7, Task};
-use super::{Result, signals};
+use super::{Result, signals, tags};
 
 /// What an argument is, as far as translating or printing it goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +25,18 @@ pub enum Argument {
     Hex,
     Mode,
     Pointer,
+    /// A number or a pointer, as another argument says.
+    Either,
+    /// An address that the kernel does not follow, and in which a tag counts.
+    Address,
+    /// An array of `iovec`, whose length is the next argument. `Messages` and `Futexes` are like it.
+    Buffers,
+    Message,
+    Messages,
+    Futexes,
+    FutexPair,
+    /// A pointer to a signal mask's address and size.
+    MaskAndSize,
     Fd,
     Signal,
     /// A C string that is passed on as it is.
@@ -41,8 +54,9 @@ pub enum Argument {
 }
 
 impl Argument {
-    pub fn is_address(self) -> bool {
-        matches!(self, Self::Pointer | Self::Text | Self::Path | Self::Link | Self::Place)
+    fn may_have_tag(self) -> bool {
+        use Argument::*;
+        !matches!(self, Int | Long | Hex | Mode | Address | Fd | Signal | Dir | AtFlags | OpenFlags)
     }
 }
 
@@ -114,28 +128,29 @@ impl SystemCall {
             Some((index, path))
         })
     }
+
+    #[inline]
+    fn serve(&self, task: &mut Task, cpu: &mut Cpu, mut args: [u64; 6]) -> Result {
+        if !self.has_paths {
+            return (self.handler)(&mut Call { task, cpu, args, path: None, on_host: self.on_host });
+        }
+        let paths = {
+            let mut paths = self.paths(task, args);
+            [paths.next(), paths.next()]
+        };
+        for (index, path) in paths.iter().flatten() {
+            args[*index] = host::input(&**path);
+        }
+        let path = paths[0].as_ref().map(|(_, path)| path);
+        (self.handler)(&mut Call { task, cpu, args, path, on_host: self.on_host })
+    }
 }
 
 /// Serves the call that the registers describe.
 pub fn dispatch(task: &mut Task, cpu: &mut Cpu) -> Result {
     let row = table::find(cpu.x[A7]).ok_or(Errno::ENOSYS)?;
-    let mut args: [u64; 6] = std::array::from_fn(|index| cpu.x[A0 + index]);
-    if cpu.masking.in_system_calls {
-        let addresses = args.iter_mut().zip(row.arguments).filter(|(_, kind)| kind.is_address());
-        addresses.for_each(|(address, _)| *address = cpu.masking.untagged(*address));
-    }
-    if !row.has_paths {
-        return (row.handler)(&mut Call { task, cpu, args, path: None, on_host: row.on_host });
-    }
-    let paths = {
-        let mut paths = row.paths(task, args);
-        [paths.next(), paths.next()]
-    };
-    for (index, path) in paths.iter().flatten() {
-        args[*index] = host::input(&**path);
-    }
-    let path = paths[0].as_ref().map(|(_, path)| path);
-    (row.handler)(&mut Call { task, cpu, args, path, on_host: row.on_host })
+    let args = std::array::from_fn(|index| cpu.x[A0 + index]);
+    if tags::are_accepted() { tagged::serve(row, task, cpu, args) } else { row.serve(task, cpu, args) }
 }
 
 /// Gives the guest a call's outcome.

@@ -1,14 +1,11 @@
 //! `uname`, `prctl` and `semctl`, in which the machine shows.
 
-use rvrun_frontend::{Features, PointerMasking};
+use rvrun_frontend::Features;
 use syscalls::Errno;
 
 use super::Call;
-use crate::linux::task::Errand;
-use crate::linux::{Result, clone, guest, host, machine};
 
-const PR_SET_TAGGED_ADDR_CTRL: i32 = 55;
-const PR_GET_TAGGED_ADDR_CTRL: i32 = 56;
+use crate::linux::{Result, clone, guest, host, machine, tags};
 
 pub fn uname(call: &mut Call) -> Result {
     call.forward()?;
@@ -32,7 +29,7 @@ pub fn prctl(call: &mut Call) -> Result {
     match option as i32 {
         PR_RISCV_V_GET_CONTROL if has_vectors => Ok(call.task.vector_control),
         PR_RISCV_V_SET_CONTROL if has_vectors => set_vector_control(call, first),
-        PR_GET_TAGGED_ADDR_CTRL | PR_SET_TAGGED_ADDR_CTRL => control_tags(call),
+        tags::PR_GET_TAGGED_ADDR_CTRL | tags::PR_SET_TAGGED_ADDR_CTRL => tags::control(call),
         // A `fence.i` always reaches every thread, which is all that this asks for.
         PR_RISCV_SET_ICACHE_FLUSH_CTX if first <= 1 && second <= 1 => Ok(0),
         // These would act on rvrun's own calls, code or heap.
@@ -47,7 +44,10 @@ pub fn prctl(call: &mut Call) -> Result {
             Err(Errno::EINVAL)
         }
         libc::PR_SET_NO_NEW_PRIVS => clone::changing_rights(call),
-        _ => call.forward(),
+        _ => {
+            call.args = call.args.map(tags::untagged);
+            call.forward()
+        }
     }
 }
 
@@ -65,30 +65,6 @@ fn set_vector_control(call: &mut Call, control: u64) -> Result {
             Ok(0)
         }
     }
-}
-
-/// Pointer masking. The top byte asks for a least number of tag bits, and bit 0 for tags in system calls.
-fn control_tags(call: &mut Call) -> Result {
-    const LENGTH_SHIFT: u32 = 24;
-    let [option, control, ..] = call.args;
-    let is_query = option as i32 == PR_GET_TAGGED_ADDR_CTRL;
-    let unused = &call.args[if is_query { 1 } else { 2 }..5];
-    if !call.task.process.program.engine.isa().features.contains(Features::SUPM) || unused.iter().any(|&arg| arg != 0) {
-        return Err(Errno::EINVAL);
-    }
-    if is_query {
-        return Ok(u64::from(call.cpu.masking.tag_bits) << LENGTH_SHIFT | u64::from(call.cpu.masking.in_system_calls));
-    }
-    let tag_bits = match (control >> LENGTH_SHIFT, control % (1 << LENGTH_SHIFT)) {
-        (0, 0) => 0,
-        (1..=7, 0 | 1) => 7,
-        (8..=16, 0 | 1) => 16,
-        _ => return Err(Errno::EINVAL),
-    };
-    call.cpu.masking = PointerMasking { tag_bits, in_system_calls: control & 1 != 0 };
-    // The code that made this call was translated for the old setting.
-    call.task.errand = Some(Errand::Resume);
-    Ok(0)
 }
 
 /// x86-64's `struct semid64_ds` has an unused word after each of its two times.

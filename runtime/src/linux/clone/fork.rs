@@ -5,13 +5,14 @@ use syscalls::Errno;
 use super::request::{CLONE_CLEAR_SIGHAND, Request};
 use crate::linux::calls::Call;
 use crate::linux::process::Process;
-use crate::linux::{Result, host, lock};
+use crate::linux::{Result, host, lock, tags};
 
 pub fn create(call: &mut Call, request: Request) -> Result {
     let child = fork(&call.task.process, &request)?;
     if child == 0 {
         request.set_up(call.cpu);
         call.task.signals.forget_pending();
+        tags::set_locked(false);
     }
     Ok(child)
 }

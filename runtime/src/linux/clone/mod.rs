@@ -15,9 +15,9 @@ mod thread;
 pub use self::allocator::Allocator;
 use self::request::Request;
 pub use self::stack::{HostStack, StackPool};
-use super::Result;
 use super::calls::Call;
 use super::task::Errand;
+use super::{Result, tags};
 
 pub fn clone(call: &mut Call) -> Result {
     create(call, Request::from_registers(call.args))
@@ -29,6 +29,9 @@ pub fn clone3(call: &mut Call) -> Result {
 
 fn create(call: &mut Call, request: Request) -> Result {
     call.task.signals.suspend()?;
+    if request.has(libc::CLONE_VM) {
+        tags::set_locked(true);
+    }
     let outcome = match (request.has(libc::CLONE_THREAD), request.has(libc::CLONE_VM)) {
         (true, _) => thread::create(call, request),
         (false, true) => shared::create(call, request),

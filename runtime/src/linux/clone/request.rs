@@ -10,7 +10,7 @@ use super::HostStack;
 use crate::linux::host::{self, Sysno};
 use crate::linux::memory::PAGE;
 use crate::linux::task::{A0, SP, TP};
-use crate::linux::{Result, guest};
+use crate::linux::{Result, guest, tags};
 
 pub const CLONE_CLEAR_SIGHAND: u64 = 1 << 32;
 const CSIGNAL: u64 = 0xff;
@@ -78,6 +78,8 @@ impl Request {
         }
         let mut arguments = Arguments::default();
         bytes_of_mut(&mut arguments)[..known.len()].copy_from_slice(known);
+        let Arguments { pidfd, child_tid, parent_tid, set_tid, .. } = &mut arguments;
+        [pidfd, child_tid, parent_tid, set_tid].into_iter().for_each(|pointer| *pointer = tags::untagged(*pointer));
         if (arguments.stack == 0) != (arguments.stack_size == 0) {
             return Err(Errno::EINVAL);
         }

@@ -57,8 +57,8 @@ fn lend_thread(mut task: Task, cpu: Cpu, request: &Request, started: &dyn Fn()) 
         if request.arguments.flags & CLONE_CLEAR_SIGHAND != 0 {
             lock(&task.process.actions).clear_handlers();
         }
-        // The first process of a pid namespace is immune to default actions.
-        if !request.has(libc::CLONE_SIGHAND) && host::process_id() != 1 {
+        // If it died while it held one of rvrun's locks, its parent would hang.
+        if !request.has(libc::CLONE_SIGHAND) {
             lock(&task.process.actions).defer_deaths();
         }
         started();

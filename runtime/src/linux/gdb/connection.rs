@@ -9,6 +9,7 @@ use std::os::unix::net::UnixListener;
 use gdbstub::conn::{Connection, ConnectionExt};
 
 use crate::debug::Endpoint;
+use crate::linux::host;
 
 /// Waits for one connection.
 pub fn accept(endpoint: &Endpoint) -> io::Result<OwnedFd> {
@@ -69,9 +70,7 @@ impl ConnectionExt for Link {
 
     fn peek(&mut self) -> io::Result<Option<u8>> {
         self.flush()?;
-        let mut wanted = libc::pollfd { fd: self.input.get_ref().as_raw_fd(), events: libc::POLLIN, revents: 0 };
-        // SAFETY: the call touches only `wanted`.
-        if self.input.buffer().is_empty() && unsafe { libc::poll(&mut wanted, 1, 0) } <= 0 {
+        if self.input.buffer().is_empty() && host::would_block(self.input.get_ref().as_raw_fd()) {
             return Ok(None);
         }
         self.input.fill_buf()?.first().copied().map(Some).ok_or(io::ErrorKind::UnexpectedEof.into())

@@ -29,7 +29,7 @@ pub fn start(process: &Process, endpoint: &Endpoint) -> Result<(), Error> {
     let failed = |cause| Error::Debugger { endpoint: endpoint.clone(), cause };
     let socket = connection::accept(endpoint).map_err(failed)?;
     process.program.engine.require_precise_faults();
-    lock(&process.actions).catch_fatal_signals();
+    lock(&process.actions).defer_deaths();
     let (fd, guest, (reply, has_own_table)) = (socket.as_raw_fd(), Guest::new(&process.program), mpsc::channel());
     let body = move || {
         _ = reply.send(keep_only(fd as u64));

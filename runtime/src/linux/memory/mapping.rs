@@ -55,12 +55,8 @@ fn host_protection(protection: i32) -> u64 {
 
 /// Whether a mapping of `fd` may reach a device's registers, as those of /dev/mem and of a PCI resource do.
 fn is_device(fd: RawFd) -> bool {
-    // SAFETY: both structures are plain data, and the kernel writes nothing else.
-    unsafe {
-        let (mut status, mut system): (libc::stat, libc::statfs) = std::mem::zeroed();
-        libc::fstat(fd, &mut status) == 0 && status.st_mode & libc::S_IFMT == libc::S_IFCHR
-            || libc::fstatfs(fd, &mut system) == 0 && system.f_type == libc::SYSFS_MAGIC
-    }
+    host::status(fd, c"", libc::AT_EMPTY_PATH).is_ok_and(|file| file.st_mode & libc::S_IFMT == libc::S_IFCHR)
+        || host::file_system(fd) == Some(libc::SYSFS_MAGIC)
 }
 
 impl AddressSpace {

@@ -47,9 +47,5 @@ pub fn read_all(mut file: &File) -> Option<Vec<u8>> {
 }
 
 pub fn is_procfs(fd: RawFd) -> bool {
-    // SAFETY: `statfs` is plain data, and the kernel writes nothing else.
-    unsafe {
-        let mut system: libc::statfs = std::mem::zeroed();
-        libc::fstatfs(fd, &mut system) == 0 && system.f_type == libc::PROC_SUPER_MAGIC
-    }
+    host::file_system(fd) == Some(libc::PROC_SUPER_MAGIC)
 }

@@ -10,7 +10,7 @@ use syscalls::riscv64::Sysno as Guest;
 use super::{names, write_line};
 use crate::linux::calls::{self, Argument};
 use crate::linux::task::{A0, A7, Task};
-use crate::linux::{Result, error, guest, signals};
+use crate::linux::{Result, error, guest, host, signals};
 
 /// How much of a buffer, and how many strings of a list, are shown.
 const SHOWN: u64 = 32;
@@ -22,12 +22,8 @@ pub fn dispatch(task: &mut Task, cpu: &mut Cpu) -> Result {
         write_line(&task.process.program, &format!("{}(...) = {}", name(number), failure(Errno::ENOSYS)));
         return calls::dispatch(task, cpu);
     };
-    let masking = cpu.masking;
-    let untagged = |address| if masking.in_system_calls { masking.untagged(address) } else { address };
-    let spell = |(index, &kind): (usize, &Argument)| {
-        let value = if kind.is_address() { untagged(args[index]) } else { args[index] };
-        special(call, index, value, &args).unwrap_or_else(|| plain(kind, value))
-    };
+    let spell =
+        |(index, &kind): (usize, &Argument)| special(call, index, &args).unwrap_or_else(|| plain(kind, args[index]));
     let mut shown: Vec<String> = row.arguments.iter().enumerate().map(spell).collect();
     if call == Guest::openat && args[2] as i32 & (libc::O_CREAT | libc::O_TMPFILE & !libc::O_DIRECTORY) == 0 {
         shown.pop();
@@ -45,7 +41,7 @@ pub fn dispatch(task: &mut Task, cpu: &mut Cpu) -> Result {
         (_, Ok(value)) => (value as i64).to_string(),
     };
     if let Ok(value) = outcome
-        && let Some((index, text)) = output(call, &args.map(untagged), value)
+        && let Some((index, text)) = output(call, &args, value)
     {
         shown[index] = text;
     }
@@ -68,9 +64,7 @@ pub fn failure(errno: Errno) -> String {
 fn will_wait(call: Guest, args: &[u64; 6]) -> bool {
     match call {
         Guest::read | Guest::readv | Guest::recvfrom | Guest::recvmsg | Guest::accept | Guest::accept4 => {
-            let mut wanted = libc::pollfd { fd: args[0] as i32, events: libc::POLLIN, revents: 0 };
-            // SAFETY: the call touches only `wanted`.
-            unsafe { libc::poll(&mut wanted, 1, 0) == 0 }
+            host::would_block(args[0] as i32)
         }
         Guest::futex => {
             [libc::FUTEX_WAIT, libc::FUTEX_WAIT_BITSET, libc::FUTEX_LOCK_PI].contains(&(args[1] as i32 & 0x7f))
@@ -91,19 +85,21 @@ fn plain(kind: Argument, value: u64) -> String {
         Argument::Dir if value as i32 == libc::AT_FDCWD => "AT_FDCWD".into(),
         Argument::Int | Argument::Fd | Argument::Dir => (value as i32).to_string(),
         Argument::Long => (value as i64).to_string(),
-        Argument::Hex | Argument::Mode if value == 0 => "0".into(),
-        Argument::Hex => format!("{value:#x}"),
+        Argument::Hex | Argument::Either | Argument::Mode if value == 0 => "0".into(),
+        Argument::Hex | Argument::Either => format!("{value:#x}"),
         Argument::Mode => format!("0{:o}", value as u32),
         Argument::Signal => names::signal(value as i32),
         Argument::AtFlags => names::AT.spell(value as u32),
         Argument::OpenFlags => names::OPEN.spell(value as u32),
-        Argument::Pointer => pointer(value),
+
         Argument::Text | Argument::Path | Argument::Link | Argument::Place => string(value),
+        _ => pointer(value),
     }
 }
 
 /// An argument that says more than its kind does.
-fn special(call: Guest, index: usize, value: u64, args: &[u64; 6]) -> Option<String> {
+fn special(call: Guest, index: usize, args: &[u64; 6]) -> Option<String> {
+    let value = args[index];
     match (call, index) {
         (Guest::write | Guest::pwrite64 | Guest::sendto, 1) => buffer(value, args[2]),
         (Guest::execve, 1) | (Guest::execveat, 2) => string_list(value),

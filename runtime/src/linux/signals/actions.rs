@@ -82,21 +82,17 @@ impl Actions {
         }
     }
 
-    /// For a child in its parent's memory, which must not die while it holds one of rvrun's locks:
-    /// catches the signals that terminals and supervisors send to whole process groups.
+    /// Catches the signals that would end the process, so that it dies between two guest instructions:
+    /// with no lock of rvrun's held, and after telling the debugger and writing its reports.
     pub fn defer_deaths(&mut self) {
-        self.defer([libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM]);
-    }
-
-    /// Catches all the standard signals that end a process, so that a debugger sees them first.
-    pub fn catch_fatal_signals(&mut self) {
         use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
-        let others = [SIGKILL, SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH];
-        self.defer((1..32).filter(|signal| !others.contains(signal)));
-    }
-
-    fn defer(&mut self, signals: impl IntoIterator<Item = i32>) {
-        for signal in signals {
+        // The first process of a pid namespace is immune to default actions.
+        if host::process_id() == 1 {
+            return;
+        }
+        // The last two are also those of rvrun's own C library.
+        let others = [SIGKILL, SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH, 32, 33];
+        for signal in (1..=64).filter(|signal| !others.contains(signal)) {
             self.deferred |= bit(signal);
             let action = self.get(signal);
             if action.handler == DEFAULT {

@@ -1,0 +1,93 @@
+//! Serves a call whose pointers may have tags, which the host would refuse.
+//!
+//! A structure that holds pointers reaches the host as a copy without them. One that cannot be read, or
+//! is too long, goes as it is, so that the host gives its error.
+
+use object::pod::bytes_of_slice_mut;
+use rvrun_frontend::Cpu;
+
+use super::{Argument, SystemCall};
+use crate::linux::tags::untagged;
+use crate::linux::task::Task;
+use crate::linux::{Result, guest, host};
+
+/// Linux takes no more buffers, messages or futexes at once.
+const MAX_ITEMS: u64 = libc::UIO_MAXIOV as u64;
+
+/// A structure's size in words, and which of them is a pointer.
+type Layout = (usize, usize);
+
+const IOVEC: Layout = (2, 0);
+const MASK_AND_SIZE: Layout = (2, 0);
+const FUTEX_WAITV: Layout = (3, 1);
+const MSGHDR_WORDS: usize = 7;
+const MMSGHDR_WORDS: usize = 8;
+
+struct Duplicate {
+    original: u64,
+    /// What the host was given, and what it has made of that.
+    before: Vec<u64>,
+    words: Vec<u64>,
+}
+
+#[derive(Default)]
+struct Duplicates(Vec<Duplicate>);
+
+#[cold]
+pub fn serve(row: &SystemCall, task: &mut Task, cpu: &mut Cpu, mut args: [u64; 6]) -> Result {
+    let mut duplicates = Duplicates::default();
+    for (index, kind) in row.arguments.iter().enumerate().filter(|(_, kind)| kind.may_have_tag()) {
+        let (address, count) = (untagged(args[index]), args.get(index + 1).map_or(0, |&next| u64::from(next as u32)));
+        args[index] = match kind {
+            Argument::Buffers => duplicates.array(address, count, IOVEC),
+            Argument::MaskAndSize => duplicates.array(address, 1, MASK_AND_SIZE),
+            Argument::Futexes => duplicates.array(address, count, FUTEX_WAITV),
+            Argument::FutexPair => duplicates.array(address, 2, FUTEX_WAITV),
+            Argument::Message => duplicates.messages(address, 1, MSGHDR_WORDS),
+            Argument::Messages => {
+                // Linux goes as far as it can read.
+                let is_readable = |&number: &u64| {
+                    guest::get::<[u64; MMSGHDR_WORDS]>(address.wrapping_add(number * 8 * MMSGHDR_WORDS as u64)).is_ok()
+                };
+                args[index + 1] = ((0..count.min(MAX_ITEMS)).take_while(is_readable).count() as u64).max(count.min(1));
+                duplicates.messages(address, args[index + 1], MMSGHDR_WORDS)
+            }
+            _ => address,
+        };
+    }
+    let outcome = row.serve(task, cpu, args);
+    duplicates.write_back().and(outcome)
+}
+
+impl Duplicates {
+    fn array(&mut self, address: u64, count: u64, (size, pointer): Layout) -> u64 {
+        self.add(address, count, size, |_, item| item[pointer] = untagged(item[pointer]))
+    }
+
+    fn messages(&mut self, address: u64, count: u64, size: usize) -> u64 {
+        self.add(address, count, size, |duplicates, message| {
+            if let [name, _, buffers, buffer_count, control, ..] = message {
+                (*name, *control) = (untagged(*name), untagged(*control));
+                *buffers = duplicates.array(untagged(*buffers), *buffer_count, IOVEC);
+            }
+        })
+    }
+
+    /// Copies `count` structures of `size` words, mends each, and returns the address to give the host.
+    fn add(&mut self, original: u64, count: u64, size: usize, mend: impl Fn(&mut Self, &mut [u64])) -> u64 {
+        let mut words = vec![0; if count <= MAX_ITEMS { count as usize * size } else { 0 }];
+        if words.is_empty() || guest::read(original, bytes_of_slice_mut(&mut words)).is_err() {
+            return original;
+        }
+        words.chunks_mut(size).for_each(|item| mend(self, item));
+        host::output(&mut self.0.push_mut(Duplicate { original, before: words.clone(), words }).words[..])
+    }
+
+    /// Gives the guest the lengths and flags that the host has filled in.
+    fn write_back(&self) -> Result<()> {
+        self.0.iter().try_for_each(|Duplicate { original, before, words }| {
+            let mut changed = (0..words.len()).filter(|&index| words[index] != before[index]);
+            changed.try_for_each(|index| guest::put(original + 8 * index as u64, &words[index]))
+        })
+    }
+}
