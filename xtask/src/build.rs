@@ -18,20 +18,20 @@ pub fn target_folder() -> PathBuf {
     repository().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or("target".into()))
 }
 
-fn cargo(command: &str) -> Command {
+fn build() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(repository()).args([command, "--quiet", "--release", "--package", "rvrun", "--bins"]);
+    cargo.current_dir(repository()).args(["build", "--quiet", "--release", "--package", "rvrun", "--bins"]);
     cargo
 }
 
 pub fn release() -> Result<PathBuf> {
-    cargo("build").args(["--bin", "rvrun-opt"]).succeed()?;
+    build().succeed()?;
     Ok(target_folder().join("release/rvrun"))
 }
 
 /// A build that needs no other file, as a binfmt_misc interpreter must be.
 pub fn statically_linked() -> Result<PathBuf> {
     // Naming the target keeps the flag away from build scripts and procedural macros.
-    cargo("build").args(["--target", TARGET]).env("RUSTFLAGS", "-C target-feature=+crt-static").succeed()?;
+    build().args(["--target", TARGET]).env("RUSTFLAGS", "-C target-feature=+crt-static").succeed()?;
     Ok(target_folder().join(TARGET).join("release/rvrun"))
 }

@@ -72,7 +72,7 @@ fn run_suites(mut parser: lexopt::Parser) -> Result<ExitCode> {
             Long("with") => with = Some(std::path::absolute(parser.value()?)?),
             Long("flag") => flags.push(parser.value()?),
             Long("only") => only.push(parser.value()?.string()?),
-            Long("rounds") => rounds = parser.value()?.parse()?,
+            Long("rounds") => rounds = parser.value()?.parse::<std::num::NonZeroU32>()?.get(),
             Value(name) if name == "all" => chosen.extend(SUITES),
             Value(name) if name == "quick" => chosen.extend(SUITES.iter().filter(|suite| suite.quick)),
             Value(name) => {
