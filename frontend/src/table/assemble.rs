@@ -69,6 +69,19 @@ const ALIASES: &[(&str, usize, &str)] = &[
     ("fneg.d", 2, "fsgnjn.d %0, %1, %1"),
     ("fabs.s", 2, "fsgnjx.s %0, %1, %1"),
     ("fabs.d", 2, "fsgnjx.d %0, %1, %1"),
+    ("fgt.s", 3, "flt.s %0, %2, %1"),
+    ("fgt.d", 3, "flt.d %0, %2, %1"),
+    ("fge.s", 3, "fle.s %0, %2, %1"),
+    ("fge.d", 3, "fle.d %0, %2, %1"),
+    ("frflags", 1, "csrr %0, fflags"),
+    ("fsflags", 1, "csrw fflags, %0"),
+    ("frrm", 1, "csrr %0, frm"),
+    ("fsrm", 1, "csrw frm, %0"),
+    ("fsrmi", 1, "csrwi frm, %0"),
+    ("vnot.v", 2, "vxor.vi %0, %1, -1"),
+    ("vneg.v", 2, "vrsub.vx %0, %1, zero"),
+    ("lla", 2, "la %0, %1"),
+    ("jal", 1, "jal ra, %0"),
     ("fence", 0, "fence iorw, iorw"),
     ("tail", 1, "jal zero, %0"),
     ("j", 1, "jal zero, %0"),
@@ -243,5 +256,20 @@ impl<'s> Assembler<'s> {
     fn value(&self, token: &str) -> Assembled<i64> {
         let label = self.labels.get(token).copied().or((!self.labels_known).then(|| self.pc()));
         number(token).or(label.map(|address| address as i64)).ok_or_else(|| format!("there is no label `{token}`"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    /// The words are those that GNU as makes.
+    #[test]
+    fn takes_the_pseudo_instructions_that_compilers_write() {
+        let source = "here: fgt.d a0, fa1, fa2; fge.s a0, fa1, fa2; frflags a0; fsflags a0; frrm a0; fsrm a0; fsrmi 1
+                      vnot.v v1, v2; vneg.v v1, v2; jal here; lla a0, here";
+        let words: [u32; 12] = [
+            0xa2b61553, 0xa0b60553, 0x00102573, 0x00151073, 0x00202573, 0x00251073, 0x0020d073, 0x2e2fb0d7, 0x0e2040d7,
+            0xfddff0ef, 0x00000517, 0xfd850513,
+        ];
+        assert_eq!(super::assemble(source, 0).unwrap(), words.map(u32::to_le_bytes).concat());
     }
 }
