@@ -15,6 +15,8 @@ pub struct Pipeline {
     pub patterns: Patterns,
     /// Lets the rules that are marked `inexact` run.
     pub fp_contract: bool,
+    /// Lets `flatten` compute evenly spaced rows, which slows more loops than it speeds up.
+    pub index_rows: bool,
     /// The features that may be used, where the host has them.
     pub host: HostFeatures,
 }
@@ -129,7 +131,13 @@ impl Default for Pipeline {
 impl Pipeline {
     /// These passes, with the built-in rules and all that the host has.
     pub fn of(passes: PassSet) -> Pipeline {
-        Pipeline { passes, patterns: Patterns::default(), fp_contract: false, host: HostFeatures::ALL }
+        Pipeline {
+            passes,
+            patterns: Patterns::default(),
+            fp_contract: false,
+            index_rows: false,
+            host: HostFeatures::ALL,
+        }
     }
 
     pub fn run(&self, function: &mut Function, assumed: Assumptions, report: &mut Report) {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 
 const DIVIDER: &str = "\n// After ";
 const PRECISE: &str = " with precise faults";
+const INDEXING: &str = " and --index-rows";
 const MEMORIES: [(&str, Memory); 2] = [(" in shared memory", Memory::Shared), (" beside a device", Memory::Device)];
 
 extern "C" fn never_called(_: *mut Header, _: u64, _: u64, _: u64, _: u64) -> u64 {
@@ -30,11 +31,12 @@ fn each_file_gives_what_it_expects() {
             settings.strip_suffix(PRECISE).map_or((settings, Faults::Fatal), |list| (list, Faults::Precise));
         let marked = MEMORIES.iter().find_map(|&(mark, memory)| Some((list.strip_suffix(mark)?, memory)));
         let (list, memory) = marked.unwrap_or((list, Memory::Private));
-        let passes = PassSet::NONE.changed(list).unwrap();
+        let passes = PassSet::NONE.changed(list.trim_end_matches(INDEXING)).unwrap();
+        let pipeline = Pipeline { index_rows: list.ends_with(INDEXING), ..Pipeline::of(passes) };
         let mut function =
             text::parse(input, &|_, variant| Some(Helper { name: "helper", variant, code: never_called })).unwrap();
         verify(&function).unwrap();
-        Pipeline::of(passes).run(&mut function, Assumptions { faults, memory }, &mut Report::default());
+        pipeline.run(&mut function, Assumptions { faults, memory }, &mut Report::default());
         let marks = if list == "liveness" { last_uses(&function) } else { Default::default() };
         let output = text::Listing { function: &function, last_uses: &|value| marks[value].clone() }.to_string();
         if std::env::var_os("UPDATE_EXPECTED").is_some() {

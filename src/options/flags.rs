@@ -81,6 +81,7 @@ pub static FLAGS: &[Flag] = &[
     flag("--passes", "LIST", "switch passes, as in -mem-copy; `help` lists them", set_passes).inherited(),
     flag("--patterns", "FILE", "load peephole rules, ahead of the built-in ones", load_patterns),
     flag("--fp-contract", "", "allow inexact rules, such as fused multiply-add", |run, _| set(&mut run.config.pipeline.fp_contract, true)).inherited(),
+    flag("--index-rows", "", "compute evenly spaced row pointers in nested loops", |run, _| set(&mut run.config.pipeline.index_rows, true)).inherited(),
     flag("--host-mattr", "LIST", "switch host features, as in -avx2; `help` lists them", set_host_features).inherited(),
     flag("--no-cache", "", "neither read nor write the cache of translated code", |run, _| set(&mut run.cache.is_off, true)),
     flag("--cache-dir", "FOLDER", "keep that cache in FOLDER", |run, folder| set(&mut run.cache.folder, Some(folder.into()))),

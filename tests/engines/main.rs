@@ -26,8 +26,10 @@ fn agrees_with_the_evaluator(listing: &str, seed: u64, isa: Isa, faults: Faults)
     let optimized = pass_sets().map(|(list, passes)| {
         (format!("jit with {list}"), Config { pipeline: Pipeline::of(passes), ..config(Strategy::Jit) })
     });
-    let others = [("baseline".into(), config(Strategy::Baseline)), ("tiered".into(), config(Strategy::Tiered))];
-    for (name, config) in others.into_iter().chain(optimized) {
+    let indexing = Config { pipeline: Pipeline { index_rows: true, ..Pipeline::default() }, ..config(Strategy::Jit) };
+    let others =
+        [("baseline", config(Strategy::Baseline)), ("tiered", config(Strategy::Tiered)), ("--index-rows", indexing)];
+    for (name, config) in others.map(|(name, config)| (name.into(), config)).into_iter().chain(optimized) {
         let difference = machine.run(config, faults, seed).difference(&expected);
         prop_assert!(difference.is_none(), "{name}: {}", difference.unwrap());
     }
@@ -55,5 +57,10 @@ proptest! {
     #[test]
     fn loops_over_row_tables_agree(nest in row_tables::nests(), faults in prop::sample::select(&[Faults::Fatal, Faults::Precise][..])) {
         agrees_with_the_evaluator(&nest.listing(), nest.seed, Isa::default(), faults)?;
+    }
+
+    #[test]
+    fn walks_down_columns_agree(nest in row_tables::nests(), faults in prop::sample::select(&[Faults::Fatal, Faults::Precise][..])) {
+        agrees_with_the_evaluator(&nest.column_walks(), nest.seed, Isa::default(), faults)?;
     }
 }

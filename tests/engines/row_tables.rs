@@ -21,7 +21,7 @@ pub fn nests() -> impl Strategy<Value = Nest> {
 
 impl fmt::Debug for Nest {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "# seed {}\n{}", self.seed, self.listing())
+        write!(out, "# seed {}\n{}\n# or\n{}", self.seed, self.listing(), self.column_walks())
     }
 }
 
@@ -46,6 +46,67 @@ impl Nest {
              li t5, -1; ecall\n",
             first + step * trips
         )
+    }
+
+    /// A nest that walks the same tables often enough for their spacing to be learned, and then disturbs them.
+    ///
+    /// Words point evenly into the area's first 2 KiB, and then start again. `s1` counts the walks
+    /// down to 0, `a3` is a column, `a7` moves by 64 from walk to walk, and `s3` is past all rows.
+    pub fn column_walks(&self) -> String {
+        let mut choices = Choices(self.seed);
+        let (spacing, trips) = (8 * choices.pick(&[0, 1, 1, 2, 3, 13]), 10 + choices.below(14) as i64);
+        let (first, step) = choices.pick(&[(0, 8), (0, 8), (192, -8), (0, 16)]);
+        let enter = choices.pick(&["", "li t2, 24; bne s1, t2, inner; la t2, inner; jr t2"]);
+        let (late, entry) = (choices.below(18), first + step * choices.below(trips as usize) as i64);
+        let disturbance = match choices.below(8) {
+            0 => format!("sd a5, {entry}(a0)"),
+            1 => format!("ld t0, {entry}(a0); sb a5, 8(t0)"),
+            2 => format!("addi t0, a0, {entry}; amoswap.d zero, a5, (t0)"),
+            3 => format!("addi a0, a0, {}", choices.pick(&[8, -8, 1024])),
+            4 => format!("addi a6, a6, {}", step * choices.pick(&[-5, 1, 6])),
+            5 => "addi a3, a3, 8".into(),
+            _ => String::new(),
+        };
+        let between = choices.pick(&["", "", "sd a5, 64(s3)", "sd a5, 0(a7)"]);
+        let body: String = self.statements.iter().map(|&seed| walking_statement(seed, late)).collect();
+        format!(
+            "li t0, -4096; and s0, sp, t0; li t0, -1024; li t1, 0; li t2, 4096
+             fill: add t3, s0, t0; add t4, s0, t1; sd t4, 0(t3); addi t1, t1, {spacing}; andi t1, t1, 0x7f8
+             addi t0, t0, 8; bne t0, t2, fill
+             li s1, 24; addi a0, s0, {}; addi a1, s0, 1200; li a3, 8; mv a5, s0; li a6, {}
+             li t0, 3072; add s3, s0, t0; addi a7, a0, {}
+             outer: li a4, {first}
+             {enter}
+             inner: add t0, a0, a4; ld t0, 0(t0); add t0, t0, a3; ld t1, 0(t0); {MIX}
+             {body}addi a4, a4, {step}; bne a4, a6, inner
+             addi a7, a7, 64; {between}
+             li t0, {late}; bne s1, t0, calm; {disturbance}
+             calm: addi s1, s1, -1; bnez s1, outer
+             li t5, -1; ecall\n",
+            8 * choices.below(64),
+            first + step * trips,
+            -64 * (24 - late as i64),
+        )
+    }
+}
+
+/// Sums all that is loaded in `s2`, and makes `a5` another valid pointer.
+const MIX: &str = "add s2, s2, t1; add a5, a5, t1; addi a5, a5, 8; andi a5, a5, 0xf8; add a5, a5, s0";
+
+/// The accesses through `a7`, and past the edge, reach a table or fault only about walk `late`.
+fn walking_statement(seed: u64, late: usize) -> String {
+    let mut choices = Choices(seed);
+    let (store, offset) = (choices.pick(&["sd", "sd", "sb"]), 8 * choices.below(8));
+    match choices.below(9) {
+        0 => format!("ld t1, 0(t1); {MIX}\n"),
+        1 => format!("add t0, a1, a4; ld t0, 0(t0); ld t1, {offset}(t0); {MIX}\n"),
+        2 => format!("add t0, a0, a4; ld t0, 8(t0); add t0, t0, a4; ld t0, 0(t0); ld t1, 0(t0); {MIX}\n"),
+        3 => format!("ld t1, 0(s3); {MIX}; sd a5, 0(s3)\n"),
+        4 => format!("{store} a5, {offset}(a7)\n"),
+        5 => format!("add t0, a7, a4; {store} a5, {offset}(t0)\n"),
+        6 => format!("sub t0, a7, a4; {store} a5, {}(t0)\n", offset + choices.pick(&[0, 384])),
+        7 => "add t0, s3, a4; sd a5, 256(t0)\n".into(),
+        _ => format!("slli t0, s1, 5; sub t0, a4, t0; add t0, t0, x{EDGE}; ld t3, {}(t0)\n", 32 * late as i64 - 128),
     }
 }
 

@@ -87,4 +87,8 @@ fn flatten_takes_a_nest_that_is_entered_at_its_inner_loop() {
         middle: li a4, 0; j inner";
     let output = rvrun_opt("-d flatten in.s", &[("in.s", product)]).unwrap();
     assert!(output.starts_with("Loop at 0x10000: flattened") && output.contains("carried in a register"), "{output}");
+    let indexed = rvrun_opt("-d flatten --index-rows in.s", &[("in.s", product)]).unwrap();
+    let column = "load at 0x1001c: 2 dimensions, escape level 0";
+    assert!(output.contains(&format!("{column}\n")), "{output}");
+    assert!(indexed.contains(&format!("{column}, 1 level(s) by arithmetic if evenly spaced\n")), "{indexed}");
 }

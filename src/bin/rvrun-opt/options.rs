@@ -17,6 +17,7 @@ Options:
   --passes LIST      switch passes, as in none,+peephole; `help` lists them
   --patterns FILE    load peephole rules, ahead of the built-in ones
   --fp-contract      allow inexact rules, such as fused multiply-add
+  --index-rows       compute evenly spaced row pointers in nested loops
   --host-mattr LIST  switch host features, as in -fma; `help` lists them
   --mattr LIST       switch extensions, as in +v,-zbb; `help` lists them
   --cpu MODEL        choose the guest's processor; `help` lists the choices
@@ -111,6 +112,7 @@ impl Options {
             "host-mattr" => return Ok(self.pipeline.switch_host_features(&value()?)?),
             "patterns" => self.pipeline.patterns.load_file(value()?.as_ref())?,
             "fp-contract" => self.pipeline.fp_contract = true,
+            "index-rows" => self.pipeline.index_rows = true,
             "mattr" => match value()? {
                 list if list == "help" => return Ok(Some(Isa::mattr_help())),
                 list => self.extensions.push(list),

@@ -1,8 +1,9 @@
-//! Builds the checks and the fast copy of a loop.
+//! Builds the checks and the fast copies of a loop.
 
 use super::escapes::{self, Place};
-use super::plan::{Check, Plan};
-use crate::address::Address;
+use super::overlap::{Bytes, Gap, plus};
+use super::plan::{Plan, Walk};
+use super::spacing::{self, Ways};
 use crate::shape::Loop;
 use rustc_hash::FxHashMap;
 use rvrun_ir::{Block, Builder, Cond, Edge, Form, Function, Inst, Op, Operand, Type, Value};
@@ -22,67 +23,111 @@ struct Trip {
     /// The numbers of its blocks.
     blocks: Range<usize>,
     values: FxHashMap<Value, Value>,
-    /// What it passes to the next trip: the plain loop's arguments, and then the carried elements.
+    /// What it passes to the next trip: the plain loop's arguments, the carried elements, and then
+    /// each computed row with its stride.
     passed: Edge,
 }
 
-/// Returns the head of the copy.
-pub fn add_fast_loop(function: &mut Function, cycle: &Loop, plan: &Plan) -> Block {
+/// Returns the heads of the copies: one that loads the rows of the plan's walks, and perhaps one that computes them.
+pub fn add_fast_loops(function: &mut Function, cycle: &Loop, plan: &Plan) -> Vec<Block> {
     let size: usize = plan.blocks.iter().map(|&block| function[block].insts.len()).sum();
     let count = if size <= SHORT_LOOP { UNROLLING } else { 1 };
-    let trips: Vec<Trip> = (0..count).map(|_| copy_trip(function, plan)).collect();
-    let (first, last) = (&trips[0], &trips[count - 1]);
+    let mut copy = |walks| Vec::from_iter((0..count).map(|_| copy_trip(function, plan, walks)));
+    let (loading, computing) = (copy(&[]), if plan.walks.is_empty() { Vec::new() } else { copy(&plan.walks) });
     let (latch, index) = plan.latch;
     let plain_again = function[latch].edges[index].clone();
-    let mut entry = Edge { target: first.head, ..plain_again.clone() };
-    entry.args.extend(plan.carried.iter().map(|&(_, store)| function[store].arg(0)));
-    let fall_back = Edge { target: cycle.head, args: last.passed.args[..plain_again.args.len()].into() };
+    let mut passed = plain_again.clone();
+    passed.args.extend(plan.carried.iter().map(|&(_, store)| function[store].arg(0)));
+    let enter = |trips: &[Trip], carried: &[Value], more: &[Value]| Edge {
+        target: trips[0].head,
+        args: carried[..passed.args.len()].iter().chain(more).copied().collect(),
+    };
 
     let b = Builder::resume(function);
-    let (check, failed, count_down, counted_out) = (b.block(), b.cold_block(), b.block(), b.cold_block());
+    let (check, failed) = (b.block(), b.cold_block());
     b.switch_to(check);
-    plan.reloaded.iter().for_each(|&(param, load)| go_on_unless(&b, Cond::Ne, param, load, failed));
-    let limits = plan.checks.iter().filter_map(|check| safe_trips(&b, check, failed));
-    let rounds = match limits.reduce(|least, limit| b.binary(Op::Umin, limit, least)) {
-        Some(limit) => {
-            let rounds = b.shr(b.binary(Op::Umin, limit, MAX_TRIPS), i64::from(count.ilog2()));
-            go_on_unless(&b, Cond::Eq, rounds, 0, failed);
-            rounds
-        }
-        None => b.int(MAX_TRIPS / count as i64),
-    };
-    entry.args.push(rounds);
-    b.br(entry);
+    let limits = make_checks(&b, plan, failed);
+    let rounds = fewest_rounds(&b, b.int(MAX_TRIPS / count as i64), &limits, count);
+    require_rounds(&b, rounds, 1, failed);
+    if let Some(last) = computing.last() {
+        let ways = Ways { plain: failed, loading: b.block() };
+        let known = spacing::consult(&b, plan, ways);
+        let rounds = fewest_rounds(&b, rounds, &known.limits, count);
+        require_rounds(&b, rounds, 2, known.give_up);
+        // The other copy takes over where the record ends.
+        let computed = fewest_rounds(&b, plus(&b, rounds, -1), &[known.trips], count);
+        let left = b.sub(rounds, computed);
+        b.br(enter(&computing, &passed.args, &[known.rows, vec![computed]].concat()));
+        close(&b, plan, &computing, enter(&loading, &last.passed.args, &[left]));
+        b.switch_to(ways.loading);
+    }
+    b.br(enter(&loading, &passed.args, &[rounds]));
+    let (first, last) = (&loading[0], &loading[count - 1]);
+    close(&b, plan, &loading, Edge { target: cycle.head, args: last.passed.args[..plain_again.args.len()].into() });
     b.switch_to(failed);
     b.br(plain_again);
 
-    b.switch_to(count_down);
-    let left = b.add(b.param(first.head, Type::I64), -1);
-    let mut again = Edge { target: first.head, ..last.passed.clone() };
-    again.args.push(left);
-    b.brcond(Cond::Ne, left, 0, again, counted_out);
-    b.switch_to(counted_out);
-    b.br(fall_back);
-
     function[latch].edges[index] = check.into();
-    for (number, trip) in trips.iter().enumerate() {
-        let next =
-            trips.get(number + 1).map_or(count_down.into(), |next| Edge { target: next.head, ..trip.passed.clone() });
-        function[trip.latch].edges[index] = next;
-        drop_poll(function, trip.latch, index);
-    }
     escapes::merge(function, &first.values, &|block| {
         let number = block.as_u32() as usize;
-        match trips.iter().find(|trip| trip.blocks.contains(&number)) {
+        match loading.iter().chain(&computing).find(|trip| trip.blocks.contains(&number)) {
             Some(trip) => Place::Copy(&trip.values),
             None if cycle.contains(block) || number >= last.blocks.end => Place::Plain,
             None => Place::Outside,
         }
     });
-    first.head
+    if !computing.is_empty() {
+        let added = first.blocks.start as u32..function.block_count() as u32;
+        spacing::carry(function, plan, added.map(Block::from_u32));
+    }
+    [loading, computing].iter().filter_map(|trips| Some(trips.first()?.head)).collect()
 }
 
-fn copy_trip(function: &mut Function, plan: &Plan) -> Trip {
+/// Tests the stores that stay here and now. For those that move, returns in how many more trips they miss their loads.
+fn make_checks(b: &Builder, plan: &Plan, failed: Block) -> Vec<Value> {
+    plan.reloaded.iter().for_each(|&(param, load)| go_on_unless(b, Cond::Ne, param, load, failed));
+    let mut limits = Vec::new();
+    for check in &plan.checks {
+        match Gap::new(b, check.store, check.step, Bytes::of(b, check.load)) {
+            gap if check.step == 0 => go_on_unless(b, Cond::Ltu, gap.room, gap.needed, failed),
+            gap => limits.push(gap.safe_trips(b)),
+        }
+    }
+    limits
+}
+
+/// `rounds` of `count` trips each, or as many as fit in each of `limits`.
+fn fewest_rounds(b: &Builder, rounds: Value, limits: &[Value], count: usize) -> Value {
+    let trips = limits.iter().copied().reduce(|least, limit| b.binary(Op::Umin, limit, least));
+    trips.map_or(rounds, |trips| b.binary(Op::Umin, b.shr(trips, i64::from(count.ilog2())), rounds))
+}
+
+fn require_rounds(b: &Builder, rounds: Value, least: i64, failed: Block) {
+    if b.function().constant(rounds).is_none() {
+        go_on_unless(b, Cond::Ltu, rounds, least, failed);
+    }
+}
+
+/// Joins `trips` into a loop whose last parameter counts its rounds down, and which then takes `onward`.
+fn close(b: &Builder, plan: &Plan, trips: &[Trip], onward: Edge) {
+    let (head, count_down, counted_out) = (trips[0].head, b.block(), b.cold_block());
+    b.switch_to(count_down);
+    let left = b.add(b.param(head, Type::I64), -1);
+    let mut again = Edge { target: head, ..trips[trips.len() - 1].passed.clone() };
+    again.args.push(left);
+    b.brcond(Cond::Ne, left, 0, again, counted_out);
+    b.switch_to(counted_out);
+    b.br(onward);
+    for (number, trip) in trips.iter().enumerate() {
+        let next =
+            trips.get(number + 1).map_or(count_down.into(), |next| Edge { target: next.head, ..trip.passed.clone() });
+        b.function()[trip.latch].edges[plan.latch.1] = next;
+        drop_poll(&mut b.function(), trip.latch, plan.latch.1);
+    }
+}
+
+/// The rows of `walks` are computed, not loaded.
+fn copy_trip(function: &mut Function, plan: &Plan, walks: &[Walk]) -> Trip {
     let first_new = function.block_count();
     let blocks: FxHashMap<Block, Block> = plan.blocks.iter().map(|&block| (block, function.new_block())).collect();
     let values = copy_blocks(function, plan, &blocks);
@@ -92,6 +137,11 @@ fn copy_trip(function: &mut Function, plan: &Plan) -> Trip {
         let (previous, stored) = (function.add_param(head, function.type_of(load)), function[store].arg(0));
         function[values[&load]] = reading(&function[load], previous);
         passed.args.push(values.get(&stored).copied().unwrap_or(stored));
+    }
+    for walk in walks {
+        let [previous, stride] = [(); 2].map(|()| function.add_param(head, Type::I64));
+        function[values[&walk.load]] = Inst::new(Op::Add, Form::I64, &[previous, stride]);
+        passed.args.extend([values[&walk.load], stride]);
     }
     Trip { head, latch, blocks: first_new..function.block_count(), values, passed }
 }
@@ -105,7 +155,7 @@ fn drop_poll(function: &mut Function, latch: Block, index: usize) {
     }
 }
 
-fn go_on_unless(b: &Builder, cond: Cond, value: Value, limit: impl Operand, failed: Block) {
+pub fn go_on_unless(b: &Builder, cond: Cond, value: Value, limit: impl Operand, failed: Block) {
     let next = b.block();
     b.brcond(cond, value, limit, failed, next);
     b.switch_to(next);
@@ -162,25 +212,4 @@ fn reading(load: &Inst, stored: Value) -> Inst {
     }
     Inst::new(if size.is_signed() { Op::Sextract } else { Op::Extract }, Form::I64, &[stored])
         .with_field(0, 8 * size.bytes())
-}
-
-/// For a store that moves, how many more trips it surely misses the load. One that stays is checked here and now.
-///
-/// `room` runs from the store's back to the load's front, in the direction in which the store moves.
-/// The two overlap when it is less than their sizes together, and if the load lies behind, it is huge.
-fn safe_trips(b: &Builder, check: &Check, failed: Block) -> Option<Value> {
-    let (store, load) = {
-        let function = b.function();
-        (function[check.store], function[check.load])
-    };
-    let (lower, upper) = if check.step < 0 { (load, store) } else { (store, load) };
-    let pointers_apart = b.sub(Address::pointer(&upper), Address::pointer(&lower));
-    let room = b.add(pointers_apart, upper.imm + i64::from(upper.mem_op().bytes()) - 1 - lower.imm);
-    let needed = i64::from(store.mem_op().bytes() + load.mem_op().bytes()) - 1;
-    if check.step == 0 {
-        go_on_unless(b, Cond::Ltu, room, needed, failed);
-        return None;
-    }
-    let spare = b.add(b.binary(Op::Umax, room, needed), -needed);
-    Some(b.shr(spare, i64::from(check.step.unsigned_abs().next_power_of_two().ilog2())))
 }

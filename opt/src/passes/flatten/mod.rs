@@ -5,23 +5,29 @@
 //! that no store can reach what that trip loaded, and a copy of the loop without those loads runs the
 //! rest. If the check fails, the plain loop goes on.
 //!
+//! `b[k]` differs in each trip. Under `--index-rows`, a second copy computes it if `spacing` finds the rows evenly spaced.
+//!
 //! No load runs earlier than it did, and every store stays, so a fault finds the same state. The
 //! check compares addresses, so memory must be private.
 
 mod copy;
 mod escapes;
+mod overlap;
 mod plan;
+mod spacing;
+mod variables;
 
 use super::{copy_prop, liveness};
 use crate::pipeline::Context;
 use crate::shape::{Loop, Shape};
 use cranelift_entity::EntitySet;
 use plan::Survey;
-use rvrun_ir::{Block, Cfg, Function};
+use rvrun_ir::{Block, Cfg, Function, Op};
 
 /// Each copy costs a new look at the whole function.
 const MAX_LOOPS: usize = 8;
 const MAX_BLOCKS: usize = 32;
+const MAX_NEST_BLOCKS: usize = 64;
 
 pub fn run(function: &mut Function, context: &mut Context) {
     let mut seen = EntitySet::new();
@@ -41,13 +47,13 @@ fn flatten_next(function: &mut Function, context: &mut Context, seen: &mut Entit
     for cycle in heads.filter_map(|head| inner_loop(&shape.cfg, head)) {
         let cycle = &cycle;
         let Some(survey) = Survey::new(function, &shape.cfg, cycle, &|a, b| (*dominates)(a, b)) else { continue };
-        let plan = survey.plan(context.assumed);
+        let nest = context.pipeline.index_rows.then(|| nest(function, &shape, cycle)).flatten();
+        let plan = survey.plan(context.assumed, nest);
         if context.report.explained.contains("flatten") {
             context.report.notes += &survey.explain(&plan);
         }
         if let Ok(plan) = plan {
-            let fast_head = copy::add_fast_loop(function, cycle, &plan);
-            seen.insert(fast_head);
+            seen.extend(copy::add_fast_loops(function, cycle, &plan));
             return true;
         }
     }
@@ -75,4 +81,19 @@ fn inner_loop(cfg: &Cfg, head: Block) -> Option<Loop> {
     };
     let latches = cfg.predecessors(head).iter().map(|edge| edge.0).filter(|&source| cfg.is_back_edge(source, head));
     latches.filter_map(body_of).min_by_key(Vec::len).map(|body| Loop { head, body, is_natural: true })
+}
+
+/// The blocks of the widest loop around `inner` whose trips need pass no call, and no other loop that stores.
+fn nest(function: &Function, shape: &Shape, inner: &Loop) -> Option<Vec<Block>> {
+    let is_allowed = |block: Block| {
+        // A store is guarded each time that it runs.
+        let may_store = shape.innermost_loop(block).is_some_and(|cycle| cycle.contains(inner.head));
+        let mut ops = function[block].insts.iter().map(|&value| function[value].op);
+        ops.all(|op| !plan::is_opaque(op) && (may_store || op != Op::GuestSt))
+    };
+    let around = shape.loops.iter().filter(|cycle| cycle.contains(inner.head));
+    around.map(|cycle| shape.cycles_through(function, cycle, is_allowed)).find(|blocks| {
+        let has_inner = inner.body.iter().all(|block| blocks.contains(block));
+        (inner.body.len() + 1..=MAX_NEST_BLOCKS).contains(&blocks.len()) && has_inner
+    })
 }

@@ -15,6 +15,8 @@ use rvrun_ir::{Block, Cfg, Effects, Form, Function, Inst, MemOp, Op, Value};
 const MAX_OPS: usize = 400;
 const MAX_CHECKS: usize = 12;
 const MAX_STEP: u64 = 1 << 20;
+/// Each takes two registers.
+const MAX_WALKS: usize = 2;
 
 pub struct Plan {
     /// The loop's blocks, each after those that dominate it.
@@ -30,6 +32,20 @@ pub struct Plan {
     pub checks: Vec<Check>,
     /// Each parameter that the back edge loads again from unchanged `env`, and that load. They are checked to be equal.
     pub reloaded: Vec<(Value, Value)>,
+    /// Each store to guest memory, and what a trip adds to its address.
+    pub stores: Vec<(Value, i64)>,
+    /// The loads that a second copy replaces by arithmetic. There are none without a nest.
+    pub walks: Vec<Walk>,
+    /// The blocks of the loop and of those around it, through which the rows' spacing stays known.
+    pub nest: Vec<Block>,
+}
+
+/// A load that takes the next row from a table in each trip.
+pub struct Walk {
+    pub load: Value,
+    /// Its address moves by this, and by as much as the row of the earlier walk `parent` does.
+    pub step: i64,
+    pub parent: Option<usize>,
 }
 
 /// A store, whose address moves by `step` in each trip, must miss a load.
@@ -52,6 +68,12 @@ struct Facts {
 }
 
 const OUTSIDE: Facts = Facts { step: Some(0), last_load: None, levels: 0, always_runs: true };
+
+/// Whether an op may change guest memory, or its mappings, other than by a plain store.
+pub fn is_opaque(op: Op) -> bool {
+    let is_plain = matches!(op, Op::InsnStart | Op::GuestLd | Op::GuestSt) || op.is_computed() || op.has(Effects::ENDS);
+    op.has(Effects::ORDERED) && !is_plain
+}
 
 pub struct Survey<'a> {
     function: &'a Function,
@@ -198,28 +220,59 @@ impl<'a> Survey<'a> {
         self.ops.iter().copied().filter(|op| matches!(self.function[op.0].op, Op::GuestLd | Op::GuestSt))
     }
 
+    fn leads_to_address(&self, load: Value) -> bool {
+        self.accesses().any(|access| self.pointer(access.0).last_load == Some(load))
+    }
+
     /// The accesses whose addresses come from loads of the loop, and which lead to no other address.
     fn ends_of_chains(&self) -> impl Iterator<Item = (Value, u64)> {
-        let is_inner = |access: Value| self.accesses().any(|other| self.pointer(other.0).last_load == Some(access));
-        self.accesses().filter(move |&(access, _)| self.pointer(access).levels > 0 && !is_inner(access))
+        self.accesses().filter(move |&(access, _)| self.pointer(access).levels > 0 && !self.leads_to_address(access))
+    }
+
+    /// The loads that lead to the address of `access`, the last first.
+    fn chain(&self, access: Value) -> impl Iterator<Item = Value> {
+        std::iter::successors(self.pointer(access).last_load, |&load| self.pointer(load).last_load)
     }
 
     /// How many of the loads that lead to the address of `access` give the same value in each trip.
     fn escape_level(&self, access: Value) -> usize {
-        let chain = std::iter::successors(self.pointer(access).last_load, |&load| self.pointer(load).last_load);
-        chain.filter(|&load| self.of(load).step == Some(0)).count()
+        self.chain(access).filter(|&load| self.of(load).step == Some(0)).count()
     }
 
-    /// The plan, or the reason for which there is none.
-    pub fn plan(&self, assumed: Assumptions) -> Result<Plan, String> {
+    /// The loads of row pointers whose addresses move evenly, if the rows of the earlier ones do.
+    fn walks(&self) -> Vec<Walk> {
+        let mut walks: Vec<Walk> = Vec::new();
+        let mut motions = FxHashMap::<Value, (i64, Option<usize>)>::default();
+        for &(value, _) in self.ops.iter().filter(|op| self.of(op.0).always_runs) {
+            let inst = &self.function[value];
+            let motion = |index: usize| {
+                let arg = inst.arg(index);
+                self.of(arg).step.map(|step| (step, None)).or_else(|| motions.get(&arg).copied())
+            };
+            let is_row = || inst.mem_op() == MemOp::U64 && self.leads_to_address(value) && walks.len() < MAX_WALKS;
+            let found = match (inst.op, inst.form) {
+                (Op::Mov, Form::I64) => motion(0),
+                (Op::Add, Form::I64) if let (Some(a), Some(b)) = (motion(0), motion(1)) => {
+                    a.1.and(b.1).is_none().then_some((a.0.wrapping_add(b.0), a.1.or(b.1)))
+                }
+                (Op::GuestLd, Form::I64) if is_row() => {
+                    motion(0).filter(|&motion| motion != (0, None)).map(|(step, parent)| {
+                        walks.push(Walk { load: value, step, parent });
+                        (0, Some(walks.len() - 1))
+                    })
+                }
+                _ => None,
+            };
+            motions.extend(found.map(|motion| (value, motion)));
+        }
+        walks
+    }
+
+    /// The plan, or the reason for which there is none. Without a `nest`, every row that changes is loaded.
+    pub fn plan(&self, assumed: Assumptions, nest: Option<Vec<Block>>) -> Result<Plan, String> {
         if assumed.memory != Memory::Private {
             return Err("memory is shared, so a table may change at any time".into());
         }
-        let is_opaque = |op: Op| {
-            let is_plain =
-                matches!(op, Op::InsnStart | Op::GuestLd | Op::GuestSt) || op.is_computed() || op.has(Effects::ENDS);
-            op.has(Effects::ORDERED) && !is_plain
-        };
         if let Some((_, place)) = self.ops.iter().find(|op| is_opaque(self.function[op.0].op)) {
             return Err(format!("the call, fence or atomic op at {place:#x} may change a table"));
         }
@@ -232,7 +285,8 @@ impl<'a> Survey<'a> {
                 _ => return Err(format!("the store at {place:#x} may go anywhere")),
             }
         }
-        if self.ends_of_chains().all(|(access, _)| self.escape_level(access) == 0) {
+        let (walks, nest) = nest.map(|nest| (self.walks(), nest)).unwrap_or_default();
+        if walks.is_empty() && self.ends_of_chains().all(|(access, _)| self.escape_level(access) == 0) {
             return Err("each trip takes other rows".into());
         }
         let (mut carried, mut checks) = (Vec::new(), Vec::new());
@@ -258,6 +312,9 @@ impl<'a> Survey<'a> {
         };
         let sunk = self.before_exits.iter().copied().filter(can_sink).collect();
         Ok(Plan {
+            stores: steps,
+            walks,
+            nest,
             blocks: self.blocks.clone(),
             latch: self.latch,
             hoisted,
@@ -302,8 +359,13 @@ impl<'a> Survey<'a> {
                 Ok(plan) if plan.hoisted.contains(&access) => ", element loaded once",
                 _ => "",
             };
+            let is_computed = |load: &Value| plan.iter().flat_map(|plan| &plan.walks).any(|walk| walk.load == *load);
+            let rows = match self.chain(access).filter(is_computed).count() {
+                0 => String::new(),
+                count => format!(", {count} level(s) by arithmetic if evenly spaced"),
+            };
             let kind = if self.function[access].op == Op::GuestLd { "load" } else { "store" };
-            text += &format!("  {kind} at {place:#x}: {levels} dimensions, escape level {safe}{fate}\n");
+            text += &format!("  {kind} at {place:#x}: {levels} dimensions, escape level {safe}{rows}{fate}\n");
         }
         text
     }
