@@ -19,7 +19,7 @@ mod vector;
 pub use cpu::{Cpu, MAX_VLEN, Mode, PointerMasking};
 pub use isa::{CACHE_BLOCK_BYTES, EXTENSIONS, Extension, Features, Isa, IsaError};
 pub use rvrun_ir::Header;
-pub use rvrun_ir::text::nearest;
+pub use rvrun_ir::text::no_such;
 pub use scalar::TIME_FREQUENCY;
 pub use vector::footprint as vector_footprint;
 pub use vector::redo_access as redo_vector_access;

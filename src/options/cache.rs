@@ -1,6 +1,7 @@
 //! The options of the translation cache.
 
-use super::{Parsed, unknown};
+use super::Parsed;
+use rvrun_frontend::no_such;
 use rvrun_runtime::engine::CacheFolder;
 use std::env::var_os;
 use std::ffi::{OsStr, OsString};
@@ -38,7 +39,7 @@ impl CacheOptions {
                 folder.clear().map_err(|error| format!("cannot empty {}: {error}", folder.path.display()))?;
                 Ok(Some(String::new()))
             }
-            other => Err(unknown("cache command", other, ["info", "clear"].into_iter(), "--help").into()),
+            other => Err(no_such("cache command", other, ["info", "clear"], "rvrun --help").into()),
         }
     }
 }

@@ -9,7 +9,7 @@ mod values;
 
 use flags::{FLAGS, Flag};
 use lexopt::{Arg, Parser};
-use rvrun_frontend::nearest;
+use rvrun_frontend::no_such;
 use rvrun_runtime::debug::{Destination, Traces};
 use rvrun_runtime::engine::{Config, Strategy};
 use rvrun_runtime::linux::{Launch, invocation};
@@ -66,7 +66,7 @@ pub fn parse(mut parser: Parser) -> Parsed<Request> {
             }
         };
         let flag = FLAGS.iter().find(|flag| flag.name.trim_start_matches('-') == name.trim_start_matches('-'));
-        let flag = flag.ok_or_else(|| unknown("option", &name, FLAGS.iter().map(|flag| flag.name), "--help"))?;
+        let flag = flag.ok_or_else(|| no_such("option", &name, FLAGS.iter().map(|flag| flag.name), "rvrun --help"))?;
         let value = match attached {
             Some(_) if flag.value.is_empty() => return Err(format!("{} takes no value", flag.name).into()),
             Some(value) => value,
@@ -140,12 +140,6 @@ impl Run {
         }
         Ok(())
     }
-}
-
-fn unknown<'a>(kind: &str, word: &str, known: impl Iterator<Item = &'a str>, help: &str) -> String {
-    let hint =
-        nearest(word, known).map_or(format!("`rvrun {help}` lists them"), |near| format!("did you mean `{near}`?"));
-    format!("there is no {kind} `{}`; {hint}", word.escape_debug())
 }
 
 fn set<T>(field: &mut T, value: T) -> Parsed {

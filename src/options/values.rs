@@ -1,8 +1,9 @@
 //! Parses the options' values.
 
 use super::help::table;
-use super::{Parsed, Run, set, unknown};
+use super::{Parsed, Run, set};
 use rvrun_frontend::Isa;
+use rvrun_frontend::no_such;
 use rvrun_runtime::debug::{Destination, Endpoint, Traces};
 use rvrun_runtime::engine::Strategy;
 use std::ffi::{OsStr, OsString};
@@ -129,7 +130,7 @@ pub fn set_extensions(run: &mut Run, list: &OsStr) -> Parsed {
 
 pub fn set_engine(run: &mut Run, name: &OsStr) -> Parsed {
     let found = ENGINES.iter().find(|engine| name == engine.0);
-    let unknown = || unknown("engine", &name.to_string_lossy(), ENGINES.iter().map(|engine| engine.0), "--help");
+    let unknown = || no_such("engine", &name.to_string_lossy(), ENGINES.iter().map(|engine| engine.0), "rvrun --help");
     run.has_chosen_engine = true;
     set(&mut run.config.strategy, found.ok_or_else(unknown)?.1)
 }
@@ -160,7 +161,10 @@ pub fn set_traces(run: &mut Run, list: &OsStr) -> Parsed {
             );
         }
         let found = TRACES.iter().find(|row| row.0 == item);
-        add_traces(run, found.ok_or_else(|| unknown("trace", item, TRACES.iter().map(|row| row.0), "-d help"))?.1)?;
+        add_traces(
+            run,
+            found.ok_or_else(|| no_such("trace", item, TRACES.iter().map(|row| row.0), "rvrun -d help"))?.1,
+        )?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use super::{CACHE_BLOCK_BYTES, EXTENSIONS, Features, Isa};
 use crate::MAX_VLEN;
-use rvrun_ir::text::nearest;
+use rvrun_ir::text::hint;
 use std::fmt::Write;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -162,9 +162,5 @@ fn vlen(text: &str) -> Chosen<u32> {
 }
 
 fn unknown(what: &str, name: &str, known: impl Iterator<Item = String>, help: &str) -> IsaError {
-    let hint = match nearest(name, known) {
-        Some(nearest) => format!("did you mean `{nearest}`?"),
-        None => format!("`{help}` lists them"),
-    };
-    IsaError(format!("unknown {what} `{}`; {hint}", name.escape_debug()))
+    IsaError(format!("unknown {what} `{}`; {}", name.escape_debug(), hint(name, known, help)))
 }

@@ -18,6 +18,6 @@ mod nearest;
 mod parse;
 mod print;
 
-pub use nearest::nearest;
+pub use nearest::{hint, nearest, no_such};
 pub use parse::{ParseError, parse};
 pub use print::Listing;

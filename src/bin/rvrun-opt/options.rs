@@ -2,7 +2,7 @@
 
 use crate::Outcome;
 use lexopt::{Arg, Parser, ValueExt};
-use rvrun_frontend::{Isa, nearest};
+use rvrun_frontend::{Isa, no_such};
 use rvrun_opt::{Assumptions, Faults, Memory, PassSet, Pipeline};
 use std::path::PathBuf;
 
@@ -97,9 +97,7 @@ pub fn parse(mut parser: Parser) -> Outcome<Request> {
 }
 
 fn unknown<'a>(kind: &str, word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let hint =
-        nearest(word, known).map_or("`rvrun-opt --help` lists them".into(), |near| format!("did you mean `{near}`?"));
-    format!("there is no {kind} `{}`; {hint}", word.escape_debug())
+    no_such(kind, word, known, "rvrun-opt --help")
 }
 
 impl Options {
