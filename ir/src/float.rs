@@ -24,6 +24,7 @@ pub enum Format {
 }
 
 impl Format {
+    #[inline]
     pub const fn of_bits(bits: u32) -> Format {
         match bits {
             16 => Format::Half,
@@ -33,39 +34,48 @@ impl Format {
         }
     }
 
+    #[inline]
     pub const fn bits(self) -> u32 {
         16 << self as u32
     }
 
+    #[inline]
     pub const fn fraction_bits(self) -> u32 {
         [10, 23, 52][self as usize]
     }
 
+    #[inline]
     pub const fn sign_bit(self) -> u64 {
         1 << (self.bits() - 1)
     }
 
+    #[inline]
     pub const fn infinity(self) -> u64 {
         self.sign_bit() - (1 << self.fraction_bits())
     }
 
+    #[inline]
     pub const fn smallest_normal(self) -> u64 {
         1 << self.fraction_bits()
     }
 
     /// The result must be a normal number.
+    #[inline]
     pub const fn power_of_two(self, exponent: i32) -> u64 {
         (self.infinity() >> self.fraction_bits() >> 1).wrapping_add_signed(exponent as i64) << self.fraction_bits()
     }
 
+    #[inline]
     pub const fn canonical_nan(self) -> u64 {
         self.infinity() | 1 << (self.fraction_bits() - 1)
     }
 
+    #[inline]
     pub const fn is_nan(self, a: u64) -> bool {
         a & (self.sign_bit() - 1) > self.infinity()
     }
 
+    #[inline]
     pub const fn is_signaling(self, a: u64) -> bool {
         self.is_nan(a) && a & (self.sign_bit() - 1) < self.canonical_nan()
     }
@@ -79,6 +89,7 @@ impl Format {
     }
 
     /// The smallest magnitude of each class after that of zero.
+    #[inline]
     pub const fn class_bounds(self) -> [u64; 5] {
         [1, self.smallest_normal(), self.infinity(), self.infinity() + 1, self.canonical_nan()]
     }

@@ -222,11 +222,11 @@ ops! {
     Xor        "xor"        BITS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
     Not        "not"        BITS   [Same] -> [Same]                    NoImm   NoAttr  PURE;
     Andc       "andc"       BITS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Shl        "shl"        INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Shr        "shr"        INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Sar        "sar"        INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Rotl       "rotl"       INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Rotr       "rotr"       INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Shl        "shl"        INTS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Shr        "shr"        INTS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Sar        "sar"        INTS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Rotl       "rotl"       INTS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Rotr       "rotr"       INTS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
     Clz        "clz"        INT    [Same] -> [Same]                    NoImm   NoAttr  PURE;
     Ctz        "ctz"        INT    [Same] -> [Same]                    NoImm   NoAttr  PURE;
     Ctpop      "ctpop"      INT    [Same] -> [Same]                    NoImm   NoAttr  PURE;

@@ -4,6 +4,7 @@
 //! call and every exit would have to save and restore for nothing. So a jump out of a function is
 //! lowered as a call, and is rewritten here to drop the frame and jump.
 
+use super::stand_in::{self, HostInstruction};
 use crate::code::{Relocation, Transfer};
 use crate::{Code, CompileError};
 use cranelift_codegen::ir::ExternalName;
@@ -25,7 +26,12 @@ pub enum Symbol {
 const THREE_BYTE_NOP: [u8; 3] = [0x0f, 0x1f, 0];
 
 /// Appends the compiled function to `code`, which is empty or holds a poll.
-pub fn finish(context: &Context, symbols: &[Symbol], code: &mut Code) -> Result<(), CompileError> {
+pub fn finish(
+    context: &Context,
+    symbols: &[Symbol],
+    stand_ins: &[HostInstruction],
+    code: &mut Code,
+) -> Result<(), CompileError> {
     let buffer = &context.compiled_code().expect("the function has been compiled").buffer;
     // Cranelift's constants lie at aligned offsets from its start.
     if !code.bytes.is_empty() {
@@ -62,6 +68,11 @@ pub fn finish(context: &Context, symbols: &[Symbol], code: &mut Code) -> Result<
     // Every instruction has the location of the latest guest access, which holds even for a load
     // that was merged into its user: no other access can lie between the two.
     let locations = buffer.get_srclocs_sorted();
+    for location in locations {
+        if let Some(number) = stand_in::number(location.loc) {
+            stand_ins[number].replace_stand_in(&mut code.bytes[(start + location.start) as usize..]);
+        }
+    }
     for trap in buffer.traps() {
         let location = locations.get(locations.partition_point(|location| location.end <= trap.offset));
         code.accesses.extend(location.map(|location| (start + trap.offset, super::memory::guest_offset(location.loc))));

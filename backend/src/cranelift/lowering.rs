@@ -1,6 +1,8 @@
 //! Walks a function and builds Cranelift's IR for it. The ops themselves are in the sibling files.
 
 use super::finish::Symbol;
+use super::stand_in::HostInstruction;
+use super::vector::Recent;
 use crate::stubs;
 use crate::thread::at;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
@@ -24,6 +26,8 @@ pub struct Lowering<'a> {
     values: SecondaryMap<Value, Option<clif::Value>>,
     blocks: SecondaryMap<Block, Option<clif::Block>>,
     symbols: Vec<Symbol>,
+    pub stand_ins: Vec<HostInstruction>,
+    pub recent: Recent,
     signatures: Vec<((CallConv, usize, bool), clif::SigRef)>,
     /// A copy of `r15` that is valid here. Cranelift addresses memory only through a copy.
     pub thread: Option<clif::Value>,
@@ -31,9 +35,15 @@ pub struct Lowering<'a> {
     pub guest_offset: i64,
 }
 
-/// Fills `target`, and returns what its external names stand for.
-pub fn lower(function: &Function, target: &mut clif::Function, isa: &dyn TargetIsa) -> Vec<Symbol> {
+/// Fills `target`, and returns what its external names and its stand-ins stand for.
+pub fn lower(
+    function: &Function,
+    target: &mut clif::Function,
+    isa: &dyn TargetIsa,
+) -> (Vec<Symbol>, Vec<HostInstruction>) {
     target.signature = signature(CONVENTION, 0, true);
+    // Locations are kept relative to this one, and one less than it would mean none.
+    target.params.ensure_base_srcloc(clif::SourceLoc::new(0));
     let mut lowering = Lowering {
         function,
         cursor: FuncCursor::new(target),
@@ -42,6 +52,8 @@ pub fn lower(function: &Function, target: &mut clif::Function, isa: &dyn TargetI
         values: SecondaryMap::new(),
         blocks: SecondaryMap::new(),
         symbols: Vec::new(),
+        stand_ins: Vec::new(),
+        recent: Recent::new(),
         signatures: Vec::new(),
         thread: None,
         guest_offset: 0,
@@ -64,7 +76,7 @@ pub fn lower(function: &Function, target: &mut clif::Function, isa: &dyn TargetI
         lowering.block(block);
         threads[block] = lowering.thread;
     }
-    lowering.symbols
+    (lowering.symbols, lowering.stand_ins)
 }
 
 /// Takes integers, and may return one.
@@ -193,11 +205,6 @@ impl<'a> Lowering<'a> {
             _ if inst.op == Op::Addr => self.symbol_value(Symbol::Guest(inst.imm)),
             _ => self.values[value].expect("a definition dominates its uses"),
         }
-    }
-
-    pub fn vector_constant(&mut self, ty: clif::Type, bits: u128) -> clif::Value {
-        let constant = self.cursor.func.dfg.constants.insert(bits.to_le_bytes().as_slice().into());
-        self.ins().vconst(ty, constant)
     }
 
     /// `value` with the lanes of `form`. A vector keeps the lanes of the op that made it until it is used.

@@ -11,8 +11,10 @@ mod float_state;
 mod integer;
 mod lowering;
 mod memory;
+mod stand_in;
 mod vector;
 mod vector_float;
+mod vector_shift;
 mod vector_shuffle;
 
 use crate::{Code, CompileError};
@@ -76,12 +78,12 @@ impl Cranelift {
     /// Compiles `function` into `code`. As a head it polls, but does not count.
     pub fn compile(&mut self, function: &Function, link: Link, code: &mut Code) -> Result<(), CompileError> {
         self.context.clear();
-        let symbols = lowering::lower(function, &mut self.context.func, &*self.isa);
+        let (symbols, stand_ins) = lowering::lower(function, &mut self.context.func, &*self.isa);
         self.context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|error| failed(error.inner))?;
         code.clear();
         if link == Link::Head {
             code.poll();
         }
-        finish::finish(&self.context, &symbols, code)
+        finish::finish(&self.context, &symbols, &stand_ins, code)
     }
 }

@@ -1,15 +1,37 @@
 //! Integer ops on 128-bit vectors.
 
 use super::integer::int_cc;
-use super::lowering::{Lowering, clif_type};
+use super::lowering::Lowering;
+use super::stand_in::HostInstruction;
+use super::vector_shuffle::pattern;
+use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
-use rvrun_ir::{Form, Inst, MemOp, Op};
+use rvrun_ir::{Form, Inst, MemOp, Op, Value};
+
+/// A vector that ops near each other can share.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Shared {
+    Constant(clif::Type, u128),
+    Counts { source: Value, form: Form, is_negated: bool },
+    OddBytes(Value),
+}
+
+/// Those that the current block has used last, the oldest first, each with the number of instructions by then.
+pub type Recent = Vec<(Shared, clif::Value, usize)>;
+
+/// A shared vector holds a register, so there are few, and only while they are in use.
+const MAX_SHARED: usize = 4;
+const MAX_IDLE_INSTRUCTIONS: usize = 40;
 
 impl Lowering<'_> {
     pub fn vector(&mut self, inst: &Inst) -> Option<clif::Value> {
         let lane = MemOp::unsigned(inst.form.lane_bits() / 8);
         Some(match inst.op {
             Op::Mul if inst.form == Form::V8 => self.multiply_bytes(inst),
+            Op::Smin | Op::Smax | Op::Umin | Op::Umax if let Some(host) = extreme(inst) => {
+                let operands = self.operands(inst);
+                self.host_instruction(host, inst.form, operands)
+            }
             Op::Cmp => self.binary(inst, |this, a, b| this.ins().icmp(int_cc(inst.cond()), a, b)),
             Op::SsAdd => self.binary(inst, |this, a, b| this.ins().sadd_sat(a, b)),
             Op::UsAdd => self.binary(inst, |this, a, b| this.ins().uadd_sat(a, b)),
@@ -31,25 +53,64 @@ impl Lowering<'_> {
                 let element = self.narrowed(inst.arg(1), lane);
                 self.unary(inst, |this, a| this.ins().insertlane(a, element, inst.imm as u8))
             }
-            Op::Shls | Op::Shrs | Op::Sars => {
-                let ([a], count) = (self.operands(inst), self.narrowed(inst.arg(1), MemOp::U32));
-                match inst.op {
-                    Op::Shls => self.ins().ishl(a, count),
-                    Op::Shrs => self.ins().ushr(a, count),
-                    _ => self.ins().sshr(a, count),
-                }
+            Op::Shls | Op::Shrs | Op::Sars | Op::Shl | Op::Shr | Op::Sar | Op::Rotl | Op::Rotr => {
+                self.shift_lanes(inst)
             }
             _ => return self.scalar_or_lanes(inst).or_else(|| self.rearrange(inst)),
+        })
+    }
+
+    pub fn shared(&mut self, what: Shared, make: impl FnOnce(&mut Self) -> clif::Value) -> clif::Value {
+        let (block, func) = (self.cursor.current_block(), &self.cursor.func);
+        self.recent.retain(|&(_, value, used)| {
+            let is_here = func.layout.inst_block(func.dfg.value_def(value).unwrap_inst()) == block;
+            is_here && func.dfg.num_insts() - used <= MAX_IDLE_INSTRUCTIONS
+        });
+        let value = match self.recent.iter().position(|recent| recent.0 == what) {
+            Some(place) => self.recent.remove(place).1,
+            None => make(self),
+        };
+        if self.recent.len() == MAX_SHARED {
+            self.recent.remove(0);
+        }
+        self.recent.push((what, value, self.cursor.func.dfg.num_insts()));
+        value
+    }
+
+    pub fn vector_constant(&mut self, ty: clif::Type, bits: u128) -> clif::Value {
+        self.shared(Shared::Constant(ty, bits), |this| {
+            let constant = this.cursor.func.dfg.constants.insert(bits.to_le_bytes().as_slice().into());
+            this.ins().vconst(ty, constant)
         })
     }
 
     /// The host has no such multiplication, so the even and the odd bytes go through 16-bit lanes.
     fn multiply_bytes(&mut self, inst: &Inst) -> clif::Value {
         let [a, b] = [0, 1].map(|index| self.operand(inst.arg(index), Form::V16));
-        let low_bytes = self.vector_constant(clif_type(Form::V16), u128::MAX / 0xffff * 0xff);
         let even = self.ins().imul(a, b);
-        let (high_a, high_b) = (self.ins().band_not(a, low_bytes), self.ins().ushr_imm_u(b, 8));
-        let (even, odd) = (self.ins().band(even, low_bytes), self.ins().imul(high_a, high_b));
-        self.ins().bor(even, odd)
+        let odd_of_b = self.shared(Shared::OddBytes(inst.arg(1)), |this| {
+            let odd_bytes = this.vector_constant(types::I16X8, u128::MAX / 0xffff * 0xff00);
+            this.ins().band(b, odd_bytes)
+        });
+        let odd = if self.has_pmulhrsw {
+            let [a, odd_of_b] = [a, odd_of_b].map(|operand| self.cast(operand, types::I8X16));
+            self.ins().x86_pmaddubsw(a, odd_of_b)
+        } else {
+            let [a, b] = [a, odd_of_b].map(|operand| self.ins().ushr_imm_u(operand, 8));
+            self.ins().imul(a, b)
+        };
+        self.shuffle_bytes(even, odd, pattern(|byte| byte + byte % 2 * 15))
     }
+}
+
+/// The host's minimum or maximum of 64-bit lanes, which Cranelift does not use.
+fn extreme(inst: &Inst) -> Option<HostInstruction> {
+    let opcode = match inst.op {
+        _ if inst.form != Form::V64 => return None,
+        Op::Smin => 0x39,
+        Op::Umin => 0x3b,
+        Op::Smax => 0x3d,
+        _ => 0x3f,
+    };
+    HostInstruction::avx512(opcode, true)
 }

@@ -42,6 +42,12 @@ impl Lowering<'_> {
             return self.shuffle_by(inst.arg(0), inst.arg(1), places.to_le_bytes());
         }
         let [first, second, places] = self.operands(inst);
+        let is_within =
+            |mask: Value| self.function.constant(mask).is_some_and(|bits| bits & !(u128::MAX / 255 * 15) == 0);
+        let source = &self.function[inst.arg(2)];
+        if self.has_pmulhrsw && source.op == Op::And && is_within(source.arg(1)) {
+            return self.ins().x86_pshufb(first, places);
+        }
         let from_first = self.ins().swizzle(first, places);
         if self.function.constant(inst.arg(1)) == Some(0) {
             return from_first;

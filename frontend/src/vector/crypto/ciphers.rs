@@ -13,11 +13,8 @@ fn round_in(range: RangeInclusive<usize>, immediate: u32) -> usize {
 
 /// Each word of a round key is the sum of the word before it and that of an older key.
 #[inline(always)]
-fn chain(mut word: u32, older: [u32; 4]) -> [u32; 4] {
-    older.map(|old| {
-        word ^= old;
-        word
-    })
+fn chain(word: u32, [w, x, y, z]: [u32; 4]) -> [u32; 4] {
+    [word ^ w, word ^ w ^ x, word ^ w ^ x ^ y, word ^ w ^ x ^ y ^ z]
 }
 
 #[inline(always)]
@@ -33,10 +30,12 @@ pub fn aes_256_key(g: Groups<[u32; 4]>) -> [u32; 4] {
 
 #[inline(always)]
 fn four_rounds(state: [u32; 4], keys: [u32; 4], diffuse: impl Fn(u32) -> u32) -> [u32; 4] {
-    keys.into_iter().fold(state, |[oldest, x, y, z], key| {
-        let mixed = (x ^ y ^ z ^ key).to_le_bytes().map(sm4::substitute);
-        [x, y, z, oldest ^ diffuse(u32::from_le_bytes(mixed))]
-    })
+    let round = |[oldest, x, y, z]: [u32; 4], key: u32| {
+        let mixed = key ^ x ^ y ^ z;
+        let byte = |place: u32| u32::from(sm4::substitute((mixed >> place) as u8)) << place;
+        [x, y, z, oldest ^ diffuse(byte(0) | byte(8) | byte(16) | byte(24))]
+    };
+    round(round(round(round(state, keys[0]), keys[1]), keys[2]), keys[3])
 }
 
 #[inline(always)]
@@ -47,7 +46,7 @@ pub fn sm4_rounds(g: Groups<[u32; 4]>) -> [u32; 4] {
 /// The bytes of the schedule's constants count up in sevens.
 #[inline(always)]
 pub fn sm4_key(g: Groups<[u32; 4]>) -> [u32; 4] {
-    let constant =
-        |word: u32| u32::from_be_bytes([0, 1, 2, 3].map(|byte| (7 * (16 * (g.round & 7) + 4 * word + byte)) as u8));
-    four_rounds(g.a, [0, 1, 2, 3].map(constant), sm4::diffuse_key)
+    let byte = |number: u32| (7 * (16 * (g.round & 7) + number)) as u8;
+    let word = |first: u32| u32::from_be_bytes([byte(first), byte(first + 1), byte(first + 2), byte(first + 3)]);
+    four_rounds(g.a, [word(0), word(4), word(8), word(12)], sm4::diffuse_key)
 }

@@ -4,6 +4,7 @@ mod ciphers;
 mod hashes;
 
 use super::helper::{Run, each};
+use super::inline::{Expanded, Site, crypto as inline};
 use super::lift::arithmetic;
 use super::shape::{Part, SAME, Shape};
 use crate::Features;
@@ -32,9 +33,9 @@ const SM3_ROUNDS: Shape = Shape { group: 8, ..TWO }.apart();
 const SM3_SCHEDULE: Shape = Shape { group: 8, ..THREE };
 
 /// A line has the syntax, `funct6`, the bits of `vs1`, the extension, the shape, and what is done to one
-/// group. With two operations, the second is for 64-bit elements.
+/// group. With two operations, the second is for 64-bit elements. After `=>` comes an inline expansion.
 macro_rules! grouped {
-    ($($syntax:literal $funct6:literal $vs1:literal $feature:ident, $shape:ident, $operation:expr $(, $wide:expr)?;)*) => {
+    ($($syntax:literal $funct6:literal $vs1:literal $feature:ident, $shape:ident, $operation:expr $(, $wide:expr)? $(=> $expansion:path)?;)*) => {
         &[$({
             unsafe extern "C" fn code(env: *mut Header, bits: u64, _: u64, _: u64, _: u64) -> u64 {
                 // SAFETY: translated code passes the `Cpu` of its thread.
@@ -44,7 +45,10 @@ macro_rules! grouped {
                 })?
                 by_group(run, &$shape, $operation)
             }
-            insn!($syntax, concat!($funct6, " 1 ..... ", $vs1, " 010 ..... 1110111"), V | $feature, |b, i| lift(b, i, $shape, code))
+            fn expand(_site: &Site) -> Expanded {
+                None$(.or_else(|| $expansion(_site)))?
+            }
+            insn!($syntax, concat!($funct6, " 1 ..... ", $vs1, " 010 ..... 1110111"), V | $feature, |b, i| lift(b, i, $shape, code, expand))
         },)*]
     };
 }
@@ -59,14 +63,14 @@ pub static ROWS: &[Row] = grouped! {
     "vaesem.vs vd, vs2"         "101001" "00010" ZVKNED, KEYED, |g| aes::encrypt(g.d, g.a);
     "vaesef.vv vd, vs2"         "101000" "00011" ZVKNED, TWO,   |g| aes::encrypt_last(g.d, g.a);
     "vaesef.vs vd, vs2"         "101001" "00011" ZVKNED, KEYED, |g| aes::encrypt_last(g.d, g.a);
-    "vaesz.vs vd, vs2"          "101001" "00111" ZVKNED, KEYED, |g| Block::xor(g.d, g.a);
+    "vaesz.vs vd, vs2"          "101001" "00111" ZVKNED, KEYED, |g| Block::xor(g.d, g.a) => inline::add_key;
     "vaeskf1.vi vd, vs2, uimm5" "100010" "....." ZVKNED, TWO,   aes_128_key;
     "vaeskf2.vi vd, vs2, uimm5" "101010" "....." ZVKNED, TWO,   aes_256_key;
 
     "vghsh.vv vd, vs2, vs1"     "101100" "....." ZVKG,   THREE, |g: Groups<u128>| ghash_product(g.d ^ g.b, g.a);
     "vgmul.vv vd, vs2"          "101000" "10001" ZVKG,   TWO,   |g| ghash_product(g.d, g.a);
 
-    "vsha2ms.vv vd, vs2, vs1"   "101101" "....." ZVKNHA, SHA2,  sha256_schedule, sha2_schedule::<u64>;
+    "vsha2ms.vv vd, vs2, vs1"   "101101" "....." ZVKNHA, SHA2,  sha256_schedule, sha2_schedule::<u64> => inline::sha2_schedule;
     "vsha2ch.vv vd, vs2, vs1"   "101110" "....." ZVKNHA, SHA2,  sha256_rounds::<2>, sha2_rounds::<u64, 2>;
     "vsha2cl.vv vd, vs2, vs1"   "101111" "....." ZVKNHA, SHA2,  sha256_rounds::<0>, sha2_rounds::<u64, 0>;
 
@@ -78,7 +82,7 @@ pub static ROWS: &[Row] = grouped! {
     "vsm3c.vi vd, vs2, uimm5"   "101011" "....." ZVKSH,  SM3_ROUNDS,   sm3_rounds;
 };
 
-fn lift(b: &Lifter, i: &Insn, mut shape: Shape, code: HelperFn) -> Lifted {
+fn lift(b: &Lifter, i: &Insn, mut shape: Shape, code: HelperFn, expansion: fn(&Site) -> Expanded) -> Lifted {
     // `vsm3me` may overwrite `vs1` but not `vs2`, which a shape cannot say.
     if shape.group == SM3_SCHEDULE.group && i.rd == i.rs2 {
         return Err(Illegal);
@@ -88,7 +92,7 @@ fn lift(b: &Lifter, i: &Insn, mut shape: Shape, code: HelperFn) -> Lifted {
     }
     let bounds = b.or(b.ld(Type::I64, offsets::VL), b.ld(Type::I64, offsets::VSTART));
     b.unlikely(Cond::Ne, b.and(bounds, i64::from(shape.group - 1)), 0, || b.trap(Trap::Illegal));
-    arithmetic(b, i, &shape, code, |_| None)
+    arithmetic(b, i, &shape, code, expansion)
 }
 
 /// One element group, as a number or as its elements.

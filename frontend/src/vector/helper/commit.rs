@@ -52,19 +52,19 @@ impl Run<'_> {
     /// Copies the active elements of `RESULT` to `vd`, and finishes.
     pub fn commit(&mut self, size: usize) {
         if !self.is_empty() {
-            self.merge(size);
+            self.merge(VectorFile::RESULT, size);
             self.finish(size);
         }
     }
 
-    /// Copies the active elements of `RESULT` to `vd`.
-    pub fn merge(&mut self, size: usize) {
+    /// Copies the active elements from the offset `from` to `vd`.
+    pub fn merge(&mut self, from: usize, size: usize) {
         if !self.masked && self.start == 0 {
             let (whole, rest) = (self.vl * size / 16 * 16, self.vl * size % 16);
-            self.copy(VectorFile::RESULT, self.vd, whole);
+            self.copy(from, self.vd, whole);
             if rest > 0 {
                 // SAFETY: every x86-64 processor has SSE2.
-                self.blend(whole, unsafe { first_bytes(rest) });
+                self.blend(from, whole, unsafe { first_bytes(rest) });
             }
             return;
         }
@@ -72,15 +72,15 @@ impl Run<'_> {
             let active = self.active(word);
             for (offset, bit) in self.chunks(word, size) {
                 // SAFETY: every x86-64 processor has SSE2.
-                self.blend(offset, unsafe { spread(active >> bit, size) });
+                self.blend(from, offset, unsafe { spread(active >> bit, size) });
             }
         }
     }
 
-    /// Copies the `taken` bits of a chunk of `RESULT` to `vd`.
+    /// Copies the `taken` bits of a chunk to `vd`.
     #[inline(always)]
-    fn blend(&mut self, offset: usize, taken: __m128i) {
-        let (old, new) = (self.cpu.v.chunk(self.vd + offset), self.cpu.v.chunk(VectorFile::RESULT + offset));
+    fn blend(&mut self, from: usize, offset: usize, taken: __m128i) {
+        let (old, new) = (self.cpu.v.chunk(self.vd + offset), self.cpu.v.chunk(from + offset));
         // SAFETY: every x86-64 processor has SSE2.
         let merged = unsafe { _mm_or_si128(_mm_and_si128(taken, new), _mm_andnot_si128(taken, old)) };
         self.cpu.v.set_chunk(self.vd + offset, merged);

@@ -38,10 +38,12 @@ impl Fpu {
     }
 
     /// The flags that software has raised. The host keeps its own.
+    #[inline]
     pub fn raised(&self) -> u8 {
         self.raised.get()
     }
 
+    #[inline]
     pub fn raise(&self, flags: u8) {
         self.raised.set(self.raised.get() | flags);
     }
@@ -177,6 +179,7 @@ impl Fpu {
 }
 
 /// The bits of 1.0.
+#[inline]
 pub const fn one(format: Format) -> u64 {
     format.infinity() >> 1 & format.infinity()
 }

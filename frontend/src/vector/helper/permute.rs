@@ -14,10 +14,13 @@ pub fn slide_up(run: &mut Run) {
     let (size, distance) = (run.vtype.sew(), run.scalar.min(run.vl as u64) as usize);
     let moved = run.vs2..run.vs2 + (run.vl - distance) * size;
     if run.masked || run.start > distance {
-        run.copy(run.vs2, RESULT + distance * size, moved.len());
+        let from = run.vs2.checked_sub(distance * size).unwrap_or_else(|| {
+            run.copy(run.vs2, RESULT + distance * size, moved.len());
+            RESULT
+        });
         // The elements below the distance stay as they are, even inactive ones.
         run.start = run.start.max(distance);
-        run.merge(size);
+        run.merge(from, size);
         return run.fill_agnostic(size);
     }
     run.cpu.v.0.copy_within(moved, run.vd + distance * size);
@@ -75,13 +78,16 @@ pub fn gather<S: Shaped>(_: S, run: &mut Run) {
                 file.set(vd + at * SEW, SEW, std::hint::select_unpredictable(index < vlmax, found, 0));
             });
         } else {
-            let (registers, results) = run.cpu.v.0.split_at_mut(RESULT);
-            let source = &registers[vs2..].as_chunks::<SEW>().0[..vlmax];
-            let results = &mut results.as_chunks_mut::<SEW>().0[..run.vl];
-            for (result, index) in results.iter_mut().zip(registers[vs1..].chunks_exact(index_size)) {
-                *result = source.get(element(index, index_size) as usize).copied().unwrap_or([0; SEW]);
+            // The destination is apart from both sources, so each lies wholly before or after it.
+            let (before, rest) = run.cpu.v.0.split_at_mut(vd);
+            let (results, after) = rest.split_at_mut(run.vl * SEW);
+            let from = |start: usize| if start < vd { &before[start..] } else { &after[start - vd - run.vl * SEW..] };
+            let source = &from(vs2).as_chunks::<SEW>().0[..vlmax];
+            let indices = &from(vs1)[..run.vl * index_size];
+            for (at, result) in results.as_chunks_mut::<SEW>().0.iter_mut().enumerate() {
+                let index = element(&indices[at * index_size..], index_size);
+                *result = source.get(index as usize).copied().unwrap_or([0; SEW]);
             }
-            run.merge(SEW);
         }
         run.finish(SEW);
     }

@@ -50,7 +50,11 @@ impl Run<'_> {
             vd: register(7),
             vs2: register(20),
             vs1: register(15),
-            scalar: if shape.numbers == Numbers::Integers { scalar } else { unboxed(scalar, vtype, shape.numbers) },
+            scalar: if shape.numbers == Numbers::Integers || !takes_scalar(bits) {
+                scalar
+            } else {
+                unboxed(scalar, vtype, shape.numbers)
+            },
             cpu,
         }
     }

@@ -1,51 +1,53 @@
-//! Expands rotations, and the counting and reversing of bits.
+//! Expands the counting and reversing of bits.
 
 use super::{CHUNK, Chunk};
 use rvrun_ir::{Cond, Op, Value};
 
 impl Chunk<'_, '_, '_> {
-    /// `toward` is the shift in the direction of the rotation, and `back` the other.
-    pub fn rotated(&self, toward: Op, back: Op) -> Value {
-        let by = |a, count: Value| match self.known(count).map(|count| count as usize % (8 * self.size)) {
-            Some(bits) if bits.is_multiple_of(8) => {
-                let bytes = if toward == Op::Shrs { bits / 8 } else { self.size - bits / 8 };
-                self.pick(CHUNK, |byte| byte - byte % self.size + (byte + bytes) % self.size, |_| a)
-            }
-            _ => self.or(self.shift(toward, a, count), self.shift(back, a, self.builder.unary(Op::Neg, count))),
-        };
-        self.scalar().map_or_else(|| self.by_counts(self.a(), self.b(), by), |count| by(self.a(), count))
-    }
-
     pub fn reversed_bytes(&self) -> Value {
         self.pick(CHUNK, |byte| byte ^ (self.size - 1), |_| self.a())
     }
 
-    /// What `table` gives for the low and for the high half of each byte.
+    /// What `table` gives for each byte with only its low half, and with only its high half.
     fn by_nibble(&self, a: Value, table: impl Fn(u8) -> u8) -> [Value; 2] {
         let bytes = self.sized(1);
-        let look_up =
-            |nibbles| self.shuffle(bytes.constant(|nibble| table(nibble as u8).into()), self.splat(0), nibbles);
-        [self.and(a, bytes.splat(15)), bytes.shift(Op::Shrs, a, 4)].map(look_up)
+        let look_up = |(nibbles, place): (Value, u8)| {
+            self.shuffle(bytes.constant(|nibble| table((nibble as u8) << place).into()), self.splat(0), nibbles)
+        };
+        [(a, 0), (self.sized(2).shift(Op::Shrs, a, 4), 4)]
+            .map(|(a, place)| (self.and(a, bytes.splat(15)), place))
+            .map(look_up)
     }
 
     pub fn reversed_in_bytes(&self, a: Value) -> Value {
-        let [low, high] = self.by_nibble(a, |nibble| nibble.reverse_bits() >> 4);
-        self.or(self.shift(Op::Shls, low, 4), high)
+        let [low, high] = self.by_nibble(a, u8::reverse_bits);
+        self.or(low, high)
     }
 
     pub fn population(&self, a: Value) -> Value {
-        let [low, high] = self.by_nibble(a, |nibble| nibble.count_ones() as u8);
+        let [low, high] = self.by_nibble(a, |bits| bits.count_ones() as u8);
         let add_lower = |sums, step: u32| self.add(sums, self.shift(Op::Shls, sums, 8_i64 << step));
         let sums = (0..self.size.ilog2()).fold(self.add(low, high), add_lower);
         self.shift(Op::Shrs, sums, i64::from(self.bits() - 8))
     }
 
-    pub fn trailing_zeros(&self, a: Value) -> Value {
-        self.population(self.andc(self.sub(a, self.splat(1)), a))
+    pub fn trailing_zeros(&self) -> Value {
+        self.zeros(u8::trailing_zeros, |byte| byte)
     }
 
     pub fn leading_zeros(&self) -> Value {
-        self.trailing_zeros(self.reversed_in_bytes(self.reversed_bytes()))
+        self.zeros(u8::leading_zeros, |byte| self.size - 1 - byte)
+    }
+
+    /// The least count that any nibble gives. `passed` is how many bytes of a lane come before one.
+    fn zeros(&self, count: fn(u8) -> u32, passed: impl Fn(usize) -> usize) -> Value {
+        let bytes = self.sized(1);
+        let [low, high] = self.by_nibble(self.a(), |bits| if bits == 0 { self.bits() } else { count(bits) } as u8);
+        let counts =
+            bytes.add(bytes.op(Op::Umin, low, high), bytes.constant(|byte| 8 * passed(byte % self.size) as u64));
+        let halve = |counts, step: u32| bytes.op(Op::Umin, counts, self.shift(Op::Shrs, counts, 8_i64 << step));
+        // The zeros that are shifted in clear all bytes but the lowest.
+        (0..self.size.ilog2()).fold(counts, halve)
     }
 
     /// The bit that `vfclass` sets.

@@ -52,6 +52,13 @@ impl Chunk<'_, '_, '_> {
         }
     }
 
+    /// The rounded product of 64-bit fractions. Its lowest bit and all that is lost are in the low half.
+    fn long_fractions(&self, rounding: Rounding) -> Value {
+        let high = self.high_products(true);
+        let low = self.rounded(self.binary(Op::Mul), false, rounding, |op, a| self.shift(op, a, 63));
+        self.add(self.add(high, high), low)
+    }
+
     /// `vs2` shifted right by the second operand, and rounded.
     fn scaled(&self, signed: bool, rounding: Rounding) -> Value {
         let a = self.first(signed);
@@ -120,11 +127,11 @@ pub fn clipping(site: &Site, signed: bool) -> Expanded {
 }
 
 pub fn fractional_product(site: &Site) -> Expanded {
-    let rounding = (site.sew() < 8).then(|| site.rounding())?;
-    if site.sew() == 2 && rounding == Rounding::NearestUp {
+    let rounding = site.rounding();
+    if site.sew() == 8 || site.sew() == 2 && rounding == Rounding::NearestUp {
         return lanewise(site, |c| {
             // Only the square of the least number gives the least number, which is the wrong one.
-            let product = c.op(Op::MulRound, c.a(), c.b());
+            let product = if c.size == 8 { c.long_fractions(rounding) } else { c.op(Op::MulRound, c.a(), c.b()) };
             let overflow = c.cmp(Cond::Eq, product, c.signs());
             c.note_saturation(overflow);
             c.xor(product, overflow)

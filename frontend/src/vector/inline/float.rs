@@ -7,7 +7,7 @@ use super::simd::Simd;
 use super::{CHUNK, Chunk, Expanded, Site, lanewise};
 use crate::vector::helper::{Arithmetic, Source, one};
 use rvrun_ir::float::Format;
-use rvrun_ir::{AttrKind, FloatCond, Form, Inst, IntKind, Op, Rounding, Type, Value};
+use rvrun_ir::{AttrKind, Cond, FloatCond, Form, Inst, IntKind, Op, Rounding, Type, Value};
 use smallvec::SmallVec;
 
 impl Simd<'_, '_> {
@@ -55,7 +55,11 @@ impl Simd<'_, '_> {
 impl Site<'_, '_> {
     /// Fails for halves, and in the rounding mode that the host lacks.
     pub(super) fn need_host_floats(&self) -> Expanded {
-        (self.sew() >= 4 && self.b.target.mode.rounding == Some(Rounding::Dynamic)).then_some(())
+        self.need_host_mode().filter(|()| self.sew() >= 4)
+    }
+
+    fn need_host_mode(&self) -> Expanded {
+        (self.b.target.mode.rounding == Some(Rounding::Dynamic)).then_some(())
     }
 }
 
@@ -82,10 +86,16 @@ impl Chunk<'_, '_, '_> {
         self.float(Op::FExt, &[self.pick(CHUNK / 2, |byte| (byte + CHUNK / 2 * self.index) % CHUNK, |_| singles)])
     }
 
-    /// Applies `scalar` to each lane of `source` below `vl`.
-    fn by_lane(&self, source: Value, scalar: impl Fn(usize) -> Value) -> Value {
-        let lanes = 0..self.site.used(self.size, self.index) / self.size;
-        lanes.fold(source, |result, lane| self.set(result, lane, scalar(lane)))
+    /// Integers in the order of the halves of `source`, with one zero.
+    fn ranks(&self, source: Source) -> Value {
+        let halves = self.harmless(source, false);
+        let (magnitude, sign) = (self.andc(halves, self.signs()), self.shift(Op::Sars, halves, 15));
+        self.sub(self.xor(magnitude, sign), sign)
+    }
+
+    /// The magnitudes of the larger operands, which are above infinity's where there is a NaN.
+    fn largest(&self) -> Value {
+        self.op(Op::Smax, self.andc(self.fa(), self.signs()), self.andc(self.fb(), self.signs()))
     }
 }
 
@@ -93,6 +103,26 @@ impl Chunk<'_, '_, '_> {
 pub fn computing(site: &Site, operation: impl Fn(&Chunk) -> Value) -> Expanded {
     site.need_host_floats()?;
     lanewise(site, operation)
+}
+
+/// Compares two operands, and inverts the result if `is_inverted`.
+pub fn comparison(site: &Site, cond: FloatCond, [left, right]: [Source; 2], is_inverted: bool) -> Expanded {
+    let finish = |c: &Chunk, holds| if is_inverted { c.not(holds) } else { holds };
+    if site.sew() > 2 {
+        return computing(site, |c| finish(c, c.holds(cond, c.harmless(left, false), c.harmless(right, false))));
+    }
+    let halves = site.lanes(2);
+    site.with_chunks(halves.size, &|c| c.largest(), |chunk| {
+        let largest = (1..site.chunks(halves.size)).fold(chunk(0), |all, next| halves.op(Op::Smax, all, chunk(next)));
+        let is_nan = halves.cmp(Cond::Gt, largest, halves.splat(Format::Half.infinity()));
+        site.bail_out_if(Cond::Ne, site.b.op(Op::SignBits, Form::V8, &[is_nan]), 0);
+    });
+    let cond = match cond {
+        FloatCond::Eq => Cond::Eq,
+        FloatCond::Lt | FloatCond::QuietLt => Cond::Lt,
+        FloatCond::Le | FloatCond::QuietLe => Cond::Le,
+    };
+    lanewise(site, |c| finish(c, c.cmp(cond, c.ranks(left), c.ranks(right))))
 }
 
 pub fn arithmetic(site: &Site, Arithmetic { op, sources, negated }: Arithmetic) -> Expanded {
@@ -114,7 +144,6 @@ pub fn narrow_floats(site: &Site) -> Expanded {
 
 /// Runs a conversion at the wider of its two widths.
 fn convert(site: &Site, operation: impl Fn(&Chunk) -> Value) -> Expanded {
-    site.need_host_floats()?;
     if site.layout.vd.size < site.layout.vs2.size {
         return site.narrow(&operation, &|low, high| site.truncate(low, high));
     }
@@ -126,6 +155,7 @@ fn int_kind(signed: bool, size: u8) -> IntKind {
 }
 
 pub fn to_integers(site: &Site, signed: bool, truncate: bool) -> Expanded {
+    site.need_host_floats()?;
     let rounding = if truncate { Rounding::TowardZero } else { Rounding::Dynamic } as u8;
     let kind = int_kind(signed, site.layout.vd.size);
     convert(site, |c| {
@@ -134,19 +164,22 @@ pub fn to_integers(site: &Site, signed: bool, truncate: bool) -> Expanded {
             return site.b.emit(Inst::new(Op::ToInts, Form::VF32, &[numbers]).with_attr(rounding));
         }
         let inst = |lane| Inst::new(Op::ToInt, c.float_type().form(), &[c.number(numbers, lane)]);
-        c.by_lane(numbers, |lane| site.b.emit(inst(lane).with_attr(rounding).with_imm(kind as i64)))
+        c.by_lane(|lane| site.b.emit(inst(lane).with_attr(rounding).with_imm(kind as i64)))
     })
 }
 
 pub fn from_integers(site: &Site, signed: bool) -> Expanded {
-    let (kind, result) = (int_kind(signed, site.layout.vs2.size), site.lanes(site.layout.vd.size.into()));
+    let (size, result) = (site.layout.vs2.size, site.lanes(site.layout.vd.size.into()));
+    site.need_host_mode().filter(|()| result.size >= 4)?;
+    // Narrow integers are not negative once they are extended by zeros.
+    let kind = int_kind(signed || size < 4, size);
     convert(site, |c| {
         let integers = site.or_else(c.size, c.index, c.first(signed), 0);
         if (c.size, kind) == (4, IntKind::S32) {
             return c.float(Op::FromInts, &[integers]);
         }
         let inst = |lane| Inst::new(Op::FromInt, result.float_type().form(), &[c.get(integers, lane)]);
-        c.by_lane(integers, |lane| {
+        c.by_lane(|lane| {
             result.bits_of(site.b.emit(inst(lane).with_attr(Rounding::Dynamic as u8).with_imm(kind as i64)))
         })
     })

@@ -101,9 +101,23 @@ impl<'c, 's, 'a> Chunk<'c, 's, 'a> {
     pub fn shifted(&self, op: Op, a: Value) -> Value {
         match self.scalar.value {
             Some(count) => self.shift(op, a, count),
-            None if op == Op::Shls && matches!(self.size, 2 | 4) => self.mul(a, self.powers_of_two(self.b())),
-            None => self.by_counts(a, self.b(), |a, count| self.shift(op, a, count)),
+            None if op == Op::Shls => self.op(Op::Shl, a, self.b()),
+            None if op == Op::Shrs => self.op(Op::Shr, a, self.b()),
+            None => self.op(Op::Sar, a, self.b()),
         }
+    }
+
+    /// A vector of what `scalar` gives for each lane below `vl`.
+    pub(super) fn by_lane(&self, scalar: impl Fn(usize) -> Value) -> Value {
+        let lanes = 1..self.site.used(self.size, self.index) / self.size;
+        lanes.fold(self.dup(scalar(0)), |result, lane| self.set(result, lane, scalar(lane)))
+    }
+
+    /// The high halves of the products of 64-bit lanes.
+    pub(super) fn high_products(&self, signed: bool) -> Value {
+        let (op, first) = (if signed { Op::Mulsh } else { Op::Muluh }, self.a());
+        let second = |lane| self.scalar().unwrap_or_else(|| self.get(self.b(), lane));
+        self.by_lane(|lane| self.builder.binary(op, self.get(first, lane), second(lane)))
     }
 
     /// Whether `x` and the carry together are more than `y`.
@@ -166,15 +180,12 @@ pub fn high_product(site: &Site, first_signed: bool, second_signed: bool) -> Exp
             .narrow(&|c| c.shift(Op::Shrs, product(c), 4 * c.size as i64), &|low, high| site.truncate(low, high));
     }
     lanewise(site, |c| {
-        let (b, first, second) = (site.b, c.a(), c.b());
-        let high =
-            |lane| b.binary(if second_signed { Op::Mulsh } else { Op::Muluh }, c.get(first, lane), c.get(second, lane));
-        let product = c.set(c.dup(high(0)), 1, high(1));
+        let product = c.high_products(second_signed);
         // As an unsigned number, a negative one is too large by 2 to the 64th.
         if first_signed == second_signed {
             product
         } else {
-            c.sub(product, c.and(second, c.cmp(Cond::Lt, first, c.splat(0))))
+            c.sub(product, c.and(c.b(), c.cmp(Cond::Lt, c.a(), c.splat(0))))
         }
     })
 }

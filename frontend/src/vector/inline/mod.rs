@@ -5,6 +5,8 @@
 //! it leaves to the helper.
 
 mod bits;
+pub mod crypto;
+mod divide;
 pub mod fixed;
 pub mod float;
 mod lanewise;
@@ -15,6 +17,7 @@ pub mod reduce;
 mod registers;
 mod simd;
 
+pub use divide::division;
 use lanewise::Chunk;
 pub use lanewise::{high_product, lanewise, narrowing};
 pub use registers::Facts;

@@ -3,7 +3,7 @@
 use super::registers::Spread;
 use super::{CHUNK, Expanded, Site};
 use crate::vector::shape::Part;
-use rvrun_ir::{Cond, Op, Value};
+use rvrun_ir::{Cond, Edge, Op, Type, Value};
 
 /// An index that is not known takes a lookup in each chunk of the source, for each of the result.
 const MAX_LOOKUPS: usize = 16;
@@ -77,6 +77,30 @@ impl Site<'_, '_> {
         wide.pick(self.used(self.sew(), chunk), place, |part| clamped(parts * chunk + part))
     }
 
+    /// The chunk of `vs2` that holds element `index`, or zeros. A search by branches finds it.
+    fn chunk_with(&self, index: Value) -> Value {
+        let (b, done) = (self.b, self.b.block());
+        let mut pending = vec![(b.block(), 0..self.source_chunks() + 1)];
+        b.br(pending[0].0);
+        while let Some((block, chunks)) = pending.pop() {
+            b.switch_to(block);
+            if chunks.len() == 1 {
+                b.br(Edge { target: done, args: [self.source(chunks.start)].into_iter().collect() });
+                continue;
+            }
+            let (middle, below, above) = (chunks.start.midpoint(chunks.end), b.block(), b.block());
+            b.brcond(Cond::Geu, index, (middle * CHUNK / self.sew()) as i64, above, below);
+            pending.extend([(above, middle..chunks.end), (below, chunks.start..middle)]);
+        }
+        b.switch_to(done);
+        b.param(done, Type::Vec)
+    }
+
+    /// The place of each byte in its element.
+    fn within_lanes(&self) -> Value {
+        self.lanes(1).constant(|byte| (byte % self.sew()) as u64)
+    }
+
     /// The place of each byte of a chunk.
     fn places(&self, chunk: usize) -> Value {
         self.lanes(1).constant(|byte| (CHUNK * chunk + byte) as u64)
@@ -131,8 +155,12 @@ pub fn broadcast(site: &Site) -> Expanded {
     let (simd, bytes) = (site.lanes(site.sew()), site.lanes(1));
     let copies = match site.distance(1)? {
         Ok(place) => simd.broadcast(site.source(place / CHUNK), place % CHUNK / simd.size),
+        Err(place) if site.source_chunks() <= 2 => {
+            site.look_up(bytes.add(site.within_lanes(), place), 0..site.source_chunks())
+        }
         Err(place) => {
-            site.look_up(bytes.add(bytes.constant(|byte| (byte % simd.size) as u64), place), 0..site.source_chunks())
+            let places = bytes.add(site.within_lanes(), bytes.and(place, bytes.splat(CHUNK as u64 - 1)));
+            bytes.shuffle(site.chunk_with(site.scalar()?), bytes.splat(0), places)
         }
     };
     site.write(site.layout.vd, |_| copies);
@@ -142,16 +170,37 @@ pub fn broadcast(site: &Site) -> Expanded {
 pub fn gather(site: &Site) -> Expanded {
     let size = site.sew();
     site.can_look_up(site.chunks(size)).then_some(())?;
-    let (simd, bytes) = (site.lanes(size), site.lanes(1));
+    let simd = site.lanes(size);
     site.write(site.layout.vd, |chunk| {
         let mut places = site.indices(chunk);
         if size > 1 {
             let first =
                 simd.shift(Op::Shls, simd.op(Op::Umin, places, simd.splat(site.vlmax() as u64)), size.ilog2() as i64);
-            let copies = bytes.pick(CHUNK, |byte| byte - byte % size, |_| first);
-            places = bytes.add(copies, bytes.constant(|byte| (byte % size) as u64));
+            let copies = simd.pick(CHUNK, |byte| byte - byte % size, |_| first);
+            places = site.lanes(1).add(copies, site.within_lanes());
         }
         site.look_up(places, 0..site.source_chunks())
+    });
+    Some(())
+}
+
+/// Gathers the places of the chosen elements in the bytes of a word, so it takes at most eight.
+pub fn compress(site: &Site) -> Expanded {
+    let (b, size, bytes) = (site.b, site.sew(), site.lanes(1));
+    let chunks = site.chunks(size);
+    (site.vl <= 8 && chunks * chunks <= MAX_LOOKUPS).then_some(())?;
+    let mask = site.mask_word(site.layout.vs1.first, 0);
+    let prepend = |places, element: usize| {
+        let longer = b.or(b.shl(places, 8), (element * size) as i64);
+        b.movcond(Cond::Ne, b.and(mask, 1_i64 << element), 0, longer, places)
+    };
+    // A place that is left over has its top bit set.
+    let firsts = site.lanes(8).dup((0..site.vl).rev().fold(b.int(-1), prepend));
+    site.write(site.layout.vd, |chunk| {
+        let copies = bytes.pick(CHUNK, |byte| (CHUNK * chunk + byte) / size % 8, |_| firsts);
+        let found = site.look_up(bytes.or(copies, site.within_lanes()), chunk..chunks);
+        let tail = if site.fills_tail() { bytes.splat(u64::MAX) } else { site.read(site.layout.vd, chunk) };
+        bytes.select(bytes.cmp(Cond::Lt, copies, bytes.splat(0)), tail, found)
     });
     Some(())
 }

@@ -92,26 +92,6 @@ impl Simd<'_, '_> {
         }
     }
 
-    /// Moves each lane by its own count, with `by`, which moves all by one. The host has no such shifts.
-    pub fn by_counts(self, a: Value, counts: Value, by: impl Fn(Value, Value) -> Value) -> Value {
-        if self.size == 8 {
-            let [low, high] = [0, 1].map(|lane| by(a, self.get(counts, lane)));
-            return self.select(self.low_bytes(8), low, high);
-        }
-        (0..self.bits().ilog2()).map(|bit| 1 << bit).fold(a, |a, step| {
-            let is_clear = self.cmp(Cond::Eq, self.and(counts, self.splat(step)), self.splat(0));
-            self.select(is_clear, a, by(a, self.builder.int(step as i64)))
-        })
-    }
-
-    /// Two to the power of each lane, taken as a shift's count. Each byte looks up its own share.
-    pub fn powers_of_two(self, counts: Value) -> Value {
-        let (bytes, counts) = (self.sized(1), self.and(counts, self.splat(u64::from(self.bits() - 1))));
-        let copies = self.pick(CHUNK, |byte| byte - byte % self.size, |_| counts);
-        let within = bytes.sub(copies, bytes.constant(|byte| 8 * (byte % self.size) as u64));
-        self.shuffle(bytes.constant(|bit| 1 << bit), self.splat(0), within)
-    }
-
     pub fn get(self, vector: Value, lane: usize) -> Value {
         self.builder.get_lane(self.form(), vector, lane)
     }

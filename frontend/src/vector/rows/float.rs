@@ -4,7 +4,7 @@ use super::{SIGNED, UNSIGNED};
 use crate::table::Row;
 use crate::vector::helper::Source::{A, B, D};
 use crate::vector::helper::{Arithmetic, Fpu, Lane, blocks, estimate, float_reduce, floats, numbers};
-use crate::vector::inline::float::{arithmetic, computing, from_integers, narrow_floats, to_integers};
+use crate::vector::inline::float::{arithmetic, comparison, computing, from_integers, narrow_floats, to_integers};
 use crate::vector::inline::{lanewise, reduce};
 use crate::vector::shape::Numbers::{Brain, Converted, WideFloats};
 use crate::vector::shape::{self, COMPARE, MOVE, REDUCE, Shape, WIDE_REDUCE};
@@ -64,8 +64,8 @@ pub static ROWS: &[&[Row]] = families! {
     "vfwmaccbf16" "111011" F [avv avf] ZVFBFWMA, WIDEN.updating().of(Brain), floats(MACC);
 
     "vfsqrt.v"   "010011" F ["00000"] V, UNARY, floats(SQRT) => arithmetic(SQRT);
-    "vfrsqrt7.v" "010011" F ["00100"] V, UNARY, numbers(estimate::reciprocal_root);
-    "vfrec7.v"   "010011" F ["00101"] V, UNARY, numbers(estimate::reciprocal);
+    "vfrsqrt7.v" "010011" F ["00100"] V, UNARY, numbers(|u, l| estimate::reciprocal_root(u, l));
+    "vfrec7.v"   "010011" F ["00101"] V, UNARY, numbers(|u, l| estimate::reciprocal(u, l));
     "vfclass.v"  "010011" F ["10000"] V, UNARY, blocks(|l| Format::of_bits(l.bits).class(l.a))
         => lanewise(|c| c.class());
 
@@ -85,17 +85,17 @@ pub static ROWS: &[&[Row]] = families! {
         => lanewise(|c| c.b());
 
     "vmfeq"      "011000" F [vv vf]   V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Eq, l.a, l.b))
-        => computing(|c| c.holds(Eq, c.fa(), c.fb()));
+        => comparison(Eq, [A, B], !INVERTED);
     "vmfle"      "011001" F [vv vf]   V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Le, l.a, l.b))
-        => computing(|c| c.holds(Le, c.fa(), c.fb()));
+        => comparison(Le, [A, B], !INVERTED);
     "vmflt"      "011011" F [vv vf]   V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Lt, l.a, l.b))
-        => computing(|c| c.holds(Lt, c.fa(), c.fb()));
+        => comparison(Lt, [A, B], !INVERTED);
     "vmfne"      "011100" F [vv vf]   V, COMPARE.float(), numbers(|u, l| !u.compare(l.bits, Eq, l.a, l.b))
-        => computing(|c| c.not(c.holds(Eq, c.fa(), c.fb())));
+        => comparison(Eq, [A, B], INVERTED);
     "vmfgt"      "011101" F [vf]      V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Lt, l.b, l.a))
-        => computing(|c| c.holds(Lt, c.fb(), c.fa()));
+        => comparison(Lt, [B, A], !INVERTED);
     "vmfge"      "011111" F [vf]      V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Le, l.b, l.a))
-        => computing(|c| c.holds(Le, c.fb(), c.fa()));
+        => comparison(Le, [B, A], !INVERTED);
 
     "vfredusum"  "000001" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a))
         => reduce::floats(Op::FAdd);
@@ -155,6 +155,7 @@ pub static ROWS: &[&[Row]] = families! {
     "vfncvtbf16.f.f.w"  "010010" F ["11101"] ZVFBFMIN, DOWN.of(Brain), numbers(|u, l| u.narrow_to_brain(l.a));
 };
 
+const INVERTED: bool = true;
 const ROUND: bool = false;
 const TRUNCATE: bool = true;
 

@@ -4,10 +4,12 @@ use super::{SIGNED, UNSIGNED};
 use crate::table::Row;
 use crate::vector::helper::{Lane, blocks, each, reduce};
 use crate::vector::inline::reduce::integers;
-use crate::vector::inline::{high_product, lanewise, narrowing};
+use crate::vector::inline::{division, high_product, lanewise, narrowing};
 use crate::vector::shape::{COMPARE, MOVE, NARROW, Part, REDUCE, SAME, Shape, UNARY, WIDE, WIDE_REDUCE, WIDEN};
 use rvrun_ir::Cond;
-use rvrun_ir::Op::{Add, And, Andc, Mul, Or, Sars, Shls, Shrs, Smax, Smin, Sub, Umax, Umin, Xor};
+use rvrun_ir::Op::{
+    Add, And, Andc, Div, Divu, Mul, Or, Rem, Remu, Rotl, Rotr, Sars, Shls, Shrs, Smax, Smin, Sub, Umax, Umin, Xor,
+};
 
 const fn extending(factor: u8) -> Shape {
     Shape { vs2: Part::Elements(-(factor.ilog2() as i8)), ..UNARY }
@@ -77,10 +79,14 @@ pub static ROWS: &[&[Row]] = families! {
     "vmsgt"     "011111" I [vx vi]       V, COMPARE, blocks(|l| l.sa() > l.sb())
         => lanewise(|c| c.compare(Cond::Gt));
 
-    "vdivu"     "100000" M [vv vx]       V, SAME, each(|l| l.a.checked_div(l.b).unwrap_or(u64::MAX));
-    "vdiv"      "100001" M [vv vx]       V, SAME, each(|l| if l.b == 0 { -1 } else { l.sa().wrapping_div(l.sb()) });
-    "vremu"     "100010" M [vv vx]       V, SAME, each(|l| l.a.checked_rem(l.b).unwrap_or(l.a));
-    "vrem"      "100011" M [vv vx]       V, SAME, each(|l| if l.b == 0 { l.sa() } else { l.sa().wrapping_rem(l.sb()) });
+    "vdivu"     "100000" M [vv vx]       V, SAME, each(|l| l.a.checked_div(l.b).unwrap_or(u64::MAX))
+        => division(Divu);
+    "vdiv"      "100001" M [vv vx]       V, SAME, each(|l| if l.b == 0 { -1 } else { l.sa().wrapping_div(l.sb()) })
+        => division(Div);
+    "vremu"     "100010" M [vv vx]       V, SAME, each(|l| l.a.checked_rem(l.b).unwrap_or(l.a))
+        => division(Remu);
+    "vrem"      "100011" M [vv vx]       V, SAME, each(|l| if l.b == 0 { l.sa() } else { l.sa().wrapping_rem(l.sb()) })
+        => division(Rem);
     "vmulhu"    "100100" M [vv vx]       V, SAME, blocks(|l| high_half(l, l.a.into(), l.b.into()))
         => high_product(UNSIGNED, UNSIGNED);
     "vmul"      "100101" M [vv vx]       V, SAME, blocks(|l| l.a.wrapping_mul(l.b))
@@ -166,11 +172,11 @@ pub static ROWS: &[&[Row]] = families! {
     "vandn"     "000001" I [vv vx]       ZVKB, SAME, blocks(|l| l.a & !l.b)
         => lanewise(|c| c.binary(Andc));
     "vror"      "010100" I [vv vx]       ZVKB, SAME, blocks(|l| rotate_right(l, l.count()))
-        => lanewise(|c| c.rotated(Shrs, Shls));
+        => lanewise(|c| c.binary(Rotr));
     "vror"      "01010." I [(".vi vd, vs2, uimm6, vm" ". ..... ....." i)] ZVKB, SAME, blocks(|l| rotate_right(l, l.count()))
-        => lanewise(|c| c.rotated(Shrs, Shls));
+        => lanewise(|c| c.binary(Rotr));
     "vrol"      "010101" I [vv vx]       ZVKB, SAME, blocks(|l| rotate_right(l, l.count().wrapping_neg()))
-        => lanewise(|c| c.rotated(Shls, Shrs));
+        => lanewise(|c| c.binary(Rotl));
     "vbrev8.v"  "010010" M ["01000"]     ZVKB, UNARY, blocks(|l| reverse_in_bytes(l.a))
         => lanewise(|c| c.reversed_in_bytes(c.a()));
     "vrev8.v"   "010010" M ["01001"]     ZVKB, UNARY, blocks(|l| l.a.swap_bytes() >> (64 - l.bits))
@@ -180,7 +186,7 @@ pub static ROWS: &[&[Row]] = families! {
     "vclz.v"    "010010" M ["01100"]     ZVBB, UNARY, blocks(|l| l.a.leading_zeros() - (64 - l.bits))
         => lanewise(|c| c.leading_zeros());
     "vctz.v"    "010010" M ["01101"]     ZVBB, UNARY, blocks(|l| (l.a | l.sign() << 1).trailing_zeros())
-        => lanewise(|c| c.trailing_zeros(c.a()));
+        => lanewise(|c| c.trailing_zeros());
     "vcpop.v"   "010010" M ["01110"]     ZVBB, UNARY, blocks(|l| l.a.count_ones())
         => lanewise(|c| c.population(c.a()));
     "vwsll"     "110101" I [vv vx vu]    ZVBB, WIDEN, blocks(|l| l.a << l.count())

@@ -44,7 +44,8 @@ pub static ROWS: &[&[Row]] = families! {
         => inline::broadcast();
     "vrgatherei16" "001110" I [vv]    V, Shape { vs1: Fixed(2), ..SAME.apart() }, gather()
         => inline::gather();
-    "vcompress"    "010111" M [(".vm vd, vs2, vs1" "1 ..... ....." v)] V, Shape { vs1: Mask, ..SAME.apart().restarting() }, compress();
+    "vcompress"    "010111" M [(".vm vd, vs2, vs1" "1 ..... ....." v)] V, Shape { vs1: Mask, ..SAME.apart().restarting() }, compress()
+        => inline::compress();
 
     "vmv1r.v"      "100111" I [(" vd, vs2" "1 ..... 00000" i)] V, whole(1), plain(permute::move_whole)
         => inline::move_whole();

@@ -1,0 +1,89 @@
+//! Host instructions that Cranelift cannot emit.
+//!
+//! Cranelift emits and allocates registers for a stand-in, which has the same operands and length,
+//! and its opcode is replaced afterwards. A source location of its own says where it is.
+
+use super::lowering::{Lowering, clif_type};
+use super::vector_shuffle::pattern;
+use cranelift_codegen::ir::{self as clif, InstBuilder, SourceLoc, types};
+use rvrun_host::{HostFeatures, has};
+use rvrun_ir::Form;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Encoding {
+    Vex,
+    /// With an immediate of zero.
+    VexImmediate,
+    Evex,
+}
+
+/// An instruction on three vector registers, from the map 0F38, or from 0F3A if it has an immediate.
+#[derive(Clone, Copy)]
+pub struct HostInstruction {
+    encoding: Encoding,
+    opcode: u8,
+    /// The bit W of the prefix.
+    is_wide: bool,
+}
+
+impl HostInstruction {
+    pub fn avx2(opcode: u8, is_wide: bool) -> Option<HostInstruction> {
+        has(HostFeatures::AVX2).then_some(HostInstruction { encoding: Encoding::Vex, opcode, is_wide })
+    }
+
+    pub fn avx512(opcode: u8, is_wide: bool) -> Option<HostInstruction> {
+        let is_there = has(HostFeatures::AVX512VL) && has(HostFeatures::AVX512DQ);
+        is_there.then_some(HostInstruction { encoding: Encoding::Evex, opcode, is_wide })
+    }
+
+    /// `vgf2p8affineqb`, which multiplies each byte by a matrix of bits. It came with BITALG, and goes off with it.
+    pub fn affine() -> Option<HostInstruction> {
+        let is_there = has(HostFeatures::AVX512BITALG) && is_x86_feature_detected!("gfni");
+        is_there.then_some(HostInstruction { encoding: Encoding::VexImmediate, opcode: 0xce, is_wide: true })
+    }
+
+    /// Rewrites the stand-in that `code` starts with.
+    pub fn replace_stand_in(self, code: &mut [u8]) {
+        let (escape, map, stand_in, at) = match self.encoding {
+            Encoding::Vex => (0xc4, 2, 0x00, 3),
+            Encoding::VexImmediate => (0xc4, 3, 0x0f, 3),
+            Encoding::Evex => (0x62, 2, 0x40, 4),
+        };
+        let found = (code[0], code[1] & 7, code[at], code[at + 1] >> 6);
+        assert_eq!(found, (escape, map, stand_in, 3), "a stand-in is emitted as expected, on registers");
+        code[2] = code[2] & 0x7f | u8::from(self.is_wide) << 7;
+        code[at] = self.opcode;
+        if self.encoding == Encoding::VexImmediate {
+            code[at + 2] = 0;
+        }
+    }
+}
+
+/// Which of a function's stand-ins has `location`. The location of a guest access is even.
+pub fn number(location: SourceLoc) -> Option<usize> {
+    (location.bits() % 2 == 1 && !location.is_default()).then_some(location.bits() as usize / 2)
+}
+
+impl Lowering<'_> {
+    pub fn host_instruction(&mut self, host: HostInstruction, form: Form, operands: [clif::Value; 2]) -> clif::Value {
+        let ty = if host.encoding == Encoding::Evex { types::I64X2 } else { types::I8X16 };
+        // Cranelift does not look through a cast, so it merges neither a load nor another op into the stand-in.
+        let [a, b] = operands.map(|operand| {
+            let hidden = self.cast(operand, types::F32X4);
+            self.cast(hidden, ty)
+        });
+        let result = match host.encoding {
+            Encoding::Vex => self.ins().x86_pshufb(a, b),
+            // This is `vpalignr`, which names its operands the other way round.
+            Encoding::VexImmediate => self.shuffle_bytes(b, a, pattern(|byte| byte + 1)),
+            Encoding::Evex => self.ins().imul(a, b),
+        };
+        let stand_in = self.cursor.func.dfg.value_def(result).unwrap_inst();
+        let location = SourceLoc::new(2 * self.stand_ins.len() as u32 + 1);
+        self.cursor.func.set_srcloc(stand_in, location);
+        assert_eq!(self.cursor.func.srcloc(stand_in), location, "a stand-in can be found again");
+        self.stand_ins.push(host);
+        let hidden = self.cast(result, types::F32X4);
+        self.cast(hidden, clif_type(form))
+    }
+}
