@@ -1,4 +1,5 @@
-//! Times every vector instruction in the table, at each SEW and LMUL 1 and 8, masked and not.
+//! Times every vector instruction in the table, at each SEW and LMUL 1 and 8, masked and not, and
+//! the scalar ones that compute or access memory, floating point also on NaNs and in a static mode.
 //!
 //! One guest holds a loop for each case, with the instruction as its body, and reports the clock.
 
@@ -30,11 +31,19 @@ const ROUNDS: usize = 3;
 const ENGINES: [&str; 2] = ["baseline", "jit"];
 
 struct Case {
+    name: String,
     row: &'static Row,
     instruction: String,
+    /// Also the size of the scalar numbers.
     sew: u64,
     lmul: u8,
+    has_nans: bool,
 }
+
+/// Values of `vm` and of `rm`.
+const UNMASKED: i64 = 1;
+const DYNAMIC: i64 = 7;
+const TOWARD_ZERO: i64 = 1;
 
 pub fn run(mut parser: lexopt::Parser) -> Result<()> {
     let (mut with, mut only, mut cpu, mut shown) = (None, String::new(), "max".to_owned(), 30);
@@ -48,7 +57,8 @@ pub fn run(mut parser: lexopt::Parser) -> Result<()> {
         }
     }
     let (rig, isa, rvrun) = (Rig::open()?, Isa::from_cpu(&cpu)?, with.map_or_else(build::release, Ok)?);
-    let cases: Vec<_> = cases().filter(|case| case.name().contains(&only) && case.is_legal(&isa)).collect();
+    let cases: Vec<_> =
+        vector_cases().chain(scalar_cases()).filter(|case| case.name.contains(&only) && case.is_legal(&isa)).collect();
     ensure!(!cases.is_empty(), "no case has {only:?} in its name");
     let guest = rig.scratch("vector-bench")?.join("guest");
     write_guest(&guest, &cases)?;
@@ -63,7 +73,7 @@ pub fn run(mut parser: lexopt::Parser) -> Result<()> {
     order.sort_by(|&a, &b| speedup(1, a).total_cmp(&speedup(1, b)));
     println!("{:48}{:>9}{:>9}{:>9}{:>9}", "ns a trip, worst first", "QEMU", ENGINES[0], ENGINES[1], "speedup");
     for &case in order.iter().take(shown) {
-        let (name, times) = (cases[case].name(), [qemu[case], ours[0][case], ours[1][case], speedup(1, case)]);
+        let (name, times) = (&cases[case].name, [qemu[case], ours[0][case], ours[1][case], speedup(1, case)]);
         println!("{name:48}{}", times.map(|figure| format!("{figure:9.1}")).concat());
     }
     for (engine, name) in ENGINES.iter().enumerate() {
@@ -77,28 +87,69 @@ pub fn run(mut parser: lexopt::Parser) -> Result<()> {
     Ok(())
 }
 
-fn cases() -> impl Iterator<Item = Case> {
+fn has(row: &Row, kind: Kind) -> bool {
+    row.operands().any(|operand| operand.kind == kind)
+}
+
+fn vector_cases() -> impl Iterator<Item = Case> {
     let is_timed = |row: &&Row| row.features.contains(Features::V) && !row.mnemonic().starts_with("vset");
     rows().filter(is_timed).flat_map(|row| {
-        let masks = if row.operands().any(|operand| operand.kind == Kind::Mask) { &[1, 0][..] } else { &[1] };
+        let masks = &[(UNMASKED, ""), (0, " masked")][..1 + usize::from(has(row, Kind::Mask))];
         let configurations = [1, 2, 4, 8].into_iter().flat_map(|sew| [(sew, 1), (sew, 8)]);
         configurations.flat_map(move |(sew, lmul)| {
-            masks.iter().map(move |&vm| Case { row, instruction: instance(row, vm), sew, lmul })
+            masks.iter().map(move |&(vm, mask)| {
+                let name = format!("{} e{} m{lmul}{mask}", row.mnemonic(), 8 * sew);
+                Case { name, row, instruction: instance(row, vm), sew, lmul, has_nans: false }
+            })
         })
     })
 }
 
-fn instance(row: &Row, vm: i64) -> String {
+fn scalar_cases() -> impl Iterator<Item = Case> {
+    let is_timed = |row: &&Row| {
+        let has_registers = has(row, Kind::XReg) || has(row, Kind::FReg);
+        let is_special = has(row, Kind::Target) || has(row, Kind::Csr) || row.mnemonic() == "jalr";
+        // QEMU lets no user program manage the cache.
+        let is_elsewhere = row.features.contains(Features::V) || row.features.contains(Features::ZICBOM);
+        has_registers && !is_special && row.bits & 3 == 3 && !is_elsewhere
+    };
+    rows().filter(is_timed).flat_map(|row| {
+        let sew = match row.mnemonic().rsplit('.').next() {
+            Some("h" | "bf16") => 2,
+            Some("s") => 4,
+            _ => 8,
+        };
+        let case = |variant: &str, instruction, has_nans| Case {
+            name: format!("{} scalar{variant}", row.mnemonic()),
+            row,
+            instruction,
+            sew,
+            lmul: 1,
+            has_nans,
+        };
+        let (usual, rounds) = (instance(row, DYNAMIC), row.operands().any(|operand| operand.name == "rm"));
+        let cases = [
+            row.syntax.contains("fs1").then(|| case(" NaN", usual.clone(), true)),
+            rounds.then(|| case(" rtz", instance(row, TOWARD_ZERO), false)),
+            // A register is saved whole, whatever it holds.
+            row.syntax.contains(" fd").then(|| case(" then fsd", format!("{usual}; fsd fa4, 0(a1)"), false)),
+            Some(case("", usual, false)),
+        ];
+        cases.into_iter().flatten()
+    })
+}
+
+fn instance(row: &Row, mode: i64) -> String {
     let encoded = row.operands().map(|operand| {
         operand.encode(match operand.name {
-            "vd" | "vs3" => 8,
+            "vd" | "vs3" | "imm" | "store_imm" => 8,
             "vs2" => 16,
             "vs1" => 24,
-            "vm" => vm,
+            "vm" | "rm" => mode,
             "rs1" if row.syntax.contains("(rs1)") => 11,
-            "rs1" | "fs1" => 12,
-            "rs2" => 13,
-            "rd" | "fd" => 14,
+            "rs1" | "fs1" | "fs3" | "rs2_pair" => 12,
+            "rs2" | "fs2" => 13,
+            "rd" | "fd" | "rd_pair" => 14,
             _ => 3,
         })
     });
@@ -114,11 +165,6 @@ impl Code for Bytes {
 }
 
 impl Case {
-    fn name(&self) -> String {
-        let mask = if self.instruction.ends_with("v0.t") { " masked" } else { "" };
-        format!("{} e{} m{}{mask}", self.row.mnemonic(), 8 * self.sew, self.lmul)
-    }
-
     fn configuration(&self) -> String {
         format!("vsetvli t0, zero, e{}, m{}, ta, ma", 8 * self.sew, self.lmul)
     }
@@ -143,10 +189,12 @@ impl Case {
             format!("li t0, {}; vl8re8.v v{group}, (t0)\n", DATA + TABLE * table + 8 * group)
         };
         let loads = [(0, 1), (8, 0), (16, vs2), (24, vs1)].map(load).concat();
-        let number = 0x3b5d_3b17_3bc3_3b71 | u64::MAX.unbounded_shl(8 * self.sew as u32);
+        let ones = if self.has_nans { u64::MAX } else { u64::MAX.unbounded_shl(8 * self.sew as u32) };
+        let [number, other] = [0x3b5d_3b17_3bc3_3b71 | ones, 0x3b29_3be5_3b4b_3b9d | ones];
         let clock = "li a7, 113; li a0, 1; mv a1, s0; ecall; addi s0, s0, 16";
         format!(
-            "li t0, {number:#x}; fmv.d.x fa2, t0; li a2, 3; li a3, 72; li s1, {ROUNDS}
+            "li t0, {number:#x}; fmv.d.x fa2, t0; li t0, {other:#x}; fmv.d.x fa3, t0
+             li a2, 3; li a3, 72; li s1, {ROUNDS}
              round: {loads} {clock}
              li a1, {}; li t1, {TRIPS}; {}
              trip: {}; addi t1, t1, -1; bnez t1, trip
