@@ -80,6 +80,19 @@ const ALIASES: &[(&str, usize, &str)] = &[
     ("fsrmi", 1, "csrwi frm, %0"),
     ("vnot.v", 2, "vxor.vi %0, %1, -1"),
     ("vneg.v", 2, "vrsub.vx %0, %1, zero"),
+    ("vfneg.v", 2, "vfsgnjn.vv %0, %1, %1"),
+    ("vfabs.v", 2, "vfsgnjx.vv %0, %1, %1"),
+    ("vwcvt.x.x.v", 2, "vwadd.vx %0, %1, zero"),
+    ("vwcvtu.x.x.v", 2, "vwaddu.vx %0, %1, zero"),
+    ("vncvt.x.x.w", 2, "vnsrl.wx %0, %1, zero"),
+    ("vmmv.m", 2, "vmand.mm %0, %1, %1"),
+    ("vmnot.m", 2, "vmnand.mm %0, %1, %1"),
+    ("vmclr.m", 1, "vmxor.mm %0, %0, %0"),
+    ("vmset.m", 1, "vmxnor.mm %0, %0, %0"),
+    ("vl1r.v", 2, "vl1re8.v %0, (%1)"),
+    ("vl2r.v", 2, "vl2re8.v %0, (%1)"),
+    ("vl4r.v", 2, "vl4re8.v %0, (%1)"),
+    ("vl8r.v", 2, "vl8re8.v %0, (%1)"),
     ("lla", 2, "la %0, %1"),
     ("jal", 1, "jal ra, %0"),
     ("fence", 0, "fence iorw, iorw"),
@@ -161,12 +174,13 @@ impl<'s> Assembler<'s> {
     fn statement(&mut self, statement: &str) -> Assembled<()> {
         let words = tokens(statement);
         let Some((&name, args)) = words.split_first() else { return Ok(()) };
-        if let Some((.., meaning)) = ALIASES.iter().find(|alias| (alias.0, alias.1) == (name, args.len())) {
-            let filled = args
+        let (unmasked, mask) = args.strip_suffix(&["v0.t"]).map_or((args, ""), |rest| (rest, ", v0.t"));
+        if let Some((.., meaning)) = ALIASES.iter().find(|alias| (alias.0, alias.1) == (name, unmasked.len())) {
+            let filled = unmasked
                 .iter()
                 .zip(["%0", "%1", "%2"])
                 .fold(meaning.to_string(), |text, (arg, hole)| text.replace(hole, arg));
-            return self.statement(&filled);
+            return self.statement(&(filled + mask));
         }
         match (name, args) {
             (".half" | ".word" | ".dword", values) => {
@@ -220,7 +234,8 @@ impl<'s> Assembler<'s> {
     }
 
     fn encode(&self, row: &Row, suffix: &str, args: &[&str]) -> Assembled<u32> {
-        let mut args = args.iter().copied();
+        // GCC writes an offset of zero where an instruction has none.
+        let mut args = args.iter().copied().filter(|&arg| arg != "0" || !row.syntax.contains(" (rs1)"));
         let mut bits = row.bits;
         for operand in row.operands() {
             let text = match operand.kind {
@@ -265,10 +280,13 @@ mod tests {
     #[test]
     fn takes_the_pseudo_instructions_that_compilers_write() {
         let source = "here: fgt.d a0, fa1, fa2; fge.s a0, fa1, fa2; frflags a0; fsflags a0; frrm a0; fsrm a0; fsrmi 1
-                      vnot.v v1, v2; vneg.v v1, v2; jal here; lla a0, here";
-        let words: [u32; 12] = [
-            0xa2b61553, 0xa0b60553, 0x00102573, 0x00151073, 0x00202573, 0x00251073, 0x0020d073, 0x2e2fb0d7, 0x0e2040d7,
-            0xfddff0ef, 0x00000517, 0xfd850513,
+                      vnot.v v1, v2; vneg.v v1, v2, v0.t; vfabs.v v1, v2; vfneg.v v1, v2; vncvt.x.x.w v1, v2
+                      vwcvt.x.x.v v2, v1; vwcvtu.x.x.v v2, v1; vmmv.m v1, v2; vmnot.m v1, v2; vmclr.m v1; vmset.m v1
+                      vl2r.v v2, (a0); amoadd.w a0, a1, 0(a2); jal here; lla a0, here";
+        let words = [
+            0xa2b61553, 0xa0b60553, 0x00102573, 0x00151073, 0x00202573, 0x00251073, 0x0020d073, 0x2e2fb0d7, 0x0c2040d7,
+            0x2a2110d7, 0x262110d7, 0xb22040d7, 0xc6106157, 0xc2106157, 0x662120d7, 0x762120d7, 0x6e10a0d7, 0x7e10a0d7,
+            0x22850107, 0x00b6252f, 0xfb1ff0ef, 0x00000517, 0xfac50513,
         ];
         assert_eq!(super::assemble(source, 0).unwrap(), words.map(u32::to_le_bytes).concat());
     }
