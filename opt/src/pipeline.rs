@@ -55,7 +55,8 @@ pub struct Pass {
     pub summary: &'static str,
 }
 
-pub const PASSES: [Pass; 9] = [
+pub const PASSES: [Pass; 11] = [
+    Pass { name: "lone-atomics", summary: "turns an atomic op into a load and a store while nothing shares memory" },
     Pass { name: "mem-copy", summary: "turns a load from env into a move of a value that is known to be there" },
     Pass { name: "copy-prop", summary: "replaces moves and needless block parameters by their sources" },
     Pass { name: "const-fold", summary: "computes constant ops and branches" },
@@ -64,6 +65,10 @@ pub const PASSES: [Pass; 9] = [
     Pass { name: "quiet-compare", summary: "drops the saving and restoring of flags around a comparison" },
     Pass { name: "dead-store", summary: "removes stores to env that nothing observes, and sinks others out of loops" },
     Pass { name: "liveness", summary: "removes ops whose results are unused, and marks last uses" },
+    Pass {
+        name: "sink-flags",
+        summary: "moves a read of the floating-point flags to the side of a branch that uses it",
+    },
     Pass { name: "flatten", summary: "takes row pointers and accumulated elements out of inner loops" },
 ];
 
@@ -71,6 +76,7 @@ type Step = fn(&mut Function, &mut Context);
 
 /// Each step, and the pass that it belongs to.
 const STEPS: &[(&str, Step)] = &[
+    ("lone-atomics", lone_atomics::run),
     ("dead-store", |function, context| write_back::run(function, context.assumed.faults)),
     ("mem-copy", |function, _| mem_copy::run(function)),
     ("copy-prop", |function, _| copy_prop::run(function)),
@@ -84,6 +90,7 @@ const STEPS: &[(&str, Step)] = &[
     ("dead-store", |function, context| dead_store::run(function, context.assumed.faults)),
     ("liveness", |function, _| liveness::run(function)),
     ("peephole", peephole::run_late),
+    ("sink-flags", |function, _| sink_flags::run(function)),
     ("flatten", flatten::run),
 ];
 
