@@ -16,7 +16,7 @@ pub mod zfa;
 use crate::cpu::offsets;
 use crate::lift::{Illegal, Lifted, Lifter};
 use crate::table::{Insn, Row};
-use number::{absolute, constant, form, from_bits, magnitude, negated, operation, raw, to_bits, with_sign_of};
+use number::{absolute, constant, form, from_bits, magnitude, negated, operation, raw, saved, to_bits, with_sign_of};
 use rvrun_ir::float::Format::{self, Double, Half, Single};
 use rvrun_ir::float::Unit;
 use rvrun_ir::{Cond, FloatCond, Form, Header, Helper, HelperCall, Inst, IntKind, MemOp, Op, Rounding, Type, Value};
@@ -91,7 +91,7 @@ pub fn load_float(format: Format) -> impl Fn(&Lifter, &Insn) {
 }
 
 pub fn store_float(format: Format) -> impl Fn(&Lifter, &Insn) {
-    move |b, i| b.guest_st(size(format), raw(b, format, i.rs2), b.x(i.rs1), i.imm)
+    move |b, i| b.guest_st(size(format), saved(b, format, i.rs2), b.x(i.rs1), i.imm)
 }
 
 fn move_out(format: Format) -> impl Fn(&Lifter, &Insn) {

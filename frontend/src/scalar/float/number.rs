@@ -60,6 +60,23 @@ pub fn raw(b: &Lifter, format: Format, register: u8) -> Value {
     }
 }
 
+/// As `raw`, for a store. A register is saved as a double whatever it holds, and the host stalls on
+/// one load of two words that have just been stored. So a recent single is taken a word at a time.
+pub fn saved(b: &Lifter, format: Format, register: u8) -> Value {
+    const RECENT_OPS: usize = 32;
+    let nan_box = offsets::f(register) + 4;
+    let holds_single = {
+        let function = b.function();
+        let block = function.layout[function.layout.len() - 1];
+        let mut recent = function[block].insts.iter().rev().take(RECENT_OPS).map(|&value| &function[value]);
+        format == Double && recent.any(|inst| inst.op == Op::St32 && inst.imm == nan_box.into())
+    };
+    if !holds_single {
+        return raw(b, format, register);
+    }
+    b.or(b.ld_sized(MemOp::U32, offsets::f(register)), b.shl(b.ld_sized(MemOp::U32, nan_box), 32))
+}
+
 /// The bits of a number, with its sign extended.
 pub fn to_bits(b: &Lifter, number: Value) -> Value {
     match format_of(b, number) {
