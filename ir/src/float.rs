@@ -3,7 +3,7 @@
 //! Every NaN result is the canonical one, conversions to integers saturate with a NaN counting as
 //! the largest number, and tininess is detected after rounding.
 
-use crate::{FloatCond, FloatState, IntKind, Rounding};
+use crate::{FloatCond, FloatState, IntKind, Op, Rounding};
 use softfloat_sys as soft;
 
 /// The exception flags.
@@ -80,6 +80,13 @@ impl Format {
         self.is_nan(a) && a & (self.sign_bit() - 1) < self.canonical_nan()
     }
 
+    /// An integer that orders numbers as their values do, with -0 just below +0.
+    #[inline]
+    pub const fn rank(self, a: u64) -> i64 {
+        let magnitude = (a & (self.sign_bit() - 1)) as i64;
+        if a & self.sign_bit() == 0 { magnitude } else { !magnitude }
+    }
+
     /// One bit of ten: eight for the numbers from minus to plus infinity, then two for NaNs.
     #[inline]
     pub fn class(self, a: u64) -> u64 {
@@ -93,6 +100,12 @@ impl Format {
     pub const fn class_bounds(self) -> [u64; 5] {
         [1, self.smallest_normal(), self.infinity(), self.infinity() + 1, self.canonical_nan()]
     }
+}
+
+/// Whether `Unit::arithmetic` does `op`.
+#[inline]
+pub fn is_arithmetic(op: Op) -> bool {
+    matches!(op, Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Sqrt | Op::Fma)
 }
 
 /// Operations in one format and rounding mode, which raise flags in a `FloatState`.
@@ -147,27 +160,47 @@ impl<'s> Unit<'s> {
         Unit { format, rounding, state }
     }
 
+    /// An op takes as many of the operands as it needs.
+    #[inline]
+    pub fn arithmetic(&mut self, op: Op, [a, b, c]: [u64; 3]) -> u64 {
+        match op {
+            Op::FAdd => self.add(a, b),
+            Op::FSub => self.sub(a, b),
+            Op::FMul => self.mul(a, b),
+            Op::FDiv => self.div(a, b),
+            Op::Sqrt => self.sqrt(a),
+            Op::Fma => self.fma(a, b, c),
+            _ => unreachable!("{op:?} is not arithmetic"),
+        }
+    }
+
+    #[inline]
     pub fn add(&mut self, a: u64, b: u64) -> u64 {
         by_format!(self, f16_add f32_add f64_add (a, b;).v)
     }
 
+    #[inline]
     pub fn sub(&mut self, a: u64, b: u64) -> u64 {
         by_format!(self, f16_sub f32_sub f64_sub (a, b;).v)
     }
 
+    #[inline]
     pub fn mul(&mut self, a: u64, b: u64) -> u64 {
         by_format!(self, f16_mul f32_mul f64_mul (a, b;).v)
     }
 
+    #[inline]
     pub fn div(&mut self, a: u64, b: u64) -> u64 {
         by_format!(self, f16_div f32_div f64_div (a, b;).v)
     }
 
+    #[inline]
     pub fn sqrt(&mut self, a: u64) -> u64 {
         by_format!(self, f16_sqrt f32_sqrt f64_sqrt (a;).v)
     }
 
     /// `a * b + c`, rounded once.
+    #[inline]
     pub fn fma(&mut self, a: u64, b: u64, c: u64) -> u64 {
         by_format!(self, f16_mulAdd f32_mulAdd f64_mulAdd (a, b, c;).v)
     }
@@ -194,11 +227,13 @@ impl<'s> Unit<'s> {
 
     fn pick(&mut self, a: u64, b: u64, smaller: bool) -> u64 {
         let format = self.format;
-        let below = self.compare(FloatCond::QuietLt, a, b) || (a, b) == (format.sign_bit(), 0);
+        if format.is_signaling(a) || format.is_signaling(b) {
+            self.state.flags |= flags::INVALID;
+        }
         match (format.is_nan(a), format.is_nan(b)) {
             (true, true) => format.canonical_nan(),
             (false, true) => a,
-            (false, false) if below == smaller => a,
+            (false, false) if (format.rank(a) < format.rank(b)) == smaller => a,
             _ => b,
         }
     }

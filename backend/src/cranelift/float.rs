@@ -2,20 +2,20 @@
 //!
 //! They differ only where a NaN comes in or goes out, so each op checks for that and then has the
 //! evaluator redo it. The check also keeps Cranelift from deleting an op whose flags are all that
-//! is wanted of it.
+//! is wanted of it. Arithmetic shares its checks, in `float_check`.
 
 use super::lowering::{Lowering, clif_type};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
-use rvrun_ir::float::Format;
+use rvrun_ir::float::{Format, is_arithmetic};
 use rvrun_ir::{FloatCond, Form, Inst, IntKind, MemOp, Op, Rounding, Type};
 
 /// Whether `inst` rounds in a static mode that the host has. Conversions between numbers and integers
 /// mostly manage without the host's mode.
 fn needs_static_mode(inst: &Inst) -> bool {
     let rounds = match inst.op {
-        Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Sqrt | Op::Fma | Op::ToHalf => true,
+        op if is_arithmetic(op) || op == Op::ToHalf => true,
         Op::Cvt => inst.form == Form::F32,
         Op::FromInt => inst.form == Form::F16,
         _ => false,
@@ -23,9 +23,20 @@ fn needs_static_mode(inst: &Inst) -> bool {
     rounds && inst.attr < Rounding::NearestAway as u8
 }
 
+/// Whether a conversion from an integer never rounds.
+pub fn is_exact(inst: &Inst) -> bool {
+    inst.form == Form::F64 && inst.int_kind().bits() == 32
+}
+
 impl Lowering<'_> {
     pub fn float(&mut self, inst: &Inst) -> Option<clif::Value> {
         Some(match inst.op {
+            op if is_arithmetic(op)
+                && inst.form.ty() != Type::Vec
+                && !matches!(inst.rounding(), Rounding::Dynamic | Rounding::NearestEven) =>
+            {
+                self.in_software(inst)
+            }
             _ if needs_static_mode(inst) => self.in_static_mode(inst),
             _ if inst.form == Form::F16 || matches!(inst.op, Op::ToHalf | Op::FromHalf) => self.half(inst)?,
             Op::FNeg => self.unary(inst, |this, a| this.ins().fneg(a)),
@@ -40,12 +51,7 @@ impl Lowering<'_> {
             }),
             Op::ToInt if inst.rounding() != Rounding::Odd => self.unary(inst, |this, a| this.round_to_int(inst, a)),
             Op::FCmp | Op::FExt | Op::FNarrow | Op::ToInts | Op::FromInts => self.vector_float(inst)?,
-            Op::FromInt => self.round_from_int(inst),
-            Op::Cvt if inst.form == Form::F64 => {
-                let single = self.value(inst.arg(0));
-                let double = self.ins().fpromote(types::F64, single);
-                self.evaluate_if_nan(inst, [double, double], types::F64, |_| double)
-            }
+            Op::FromInt if inst.rounding() != Rounding::Dynamic || is_exact(inst) => self.round_from_int(inst),
             Op::RdFlags | Op::WrFlags | Op::RdMode | Op::WrMode => self.access_state(inst),
             _ => {
                 let result = self.rounded(inst)?;
@@ -80,11 +86,13 @@ impl Lowering<'_> {
     }
 
     /// The ops whose result is a rounded number. The host rounds only in the dynamic mode.
-    fn rounded(&mut self, inst: &Inst) -> Option<clif::Value> {
-        if inst.rounding() != Rounding::Dynamic {
-            return None;
-        }
+    pub fn rounded(&mut self, inst: &Inst) -> Option<clif::Value> {
         Some(match inst.op {
+            Op::Cvt if inst.form == Form::F64 => {
+                let single = self.value(inst.arg(0));
+                self.ins().fpromote(types::F64, single)
+            }
+            _ if inst.rounding() != Rounding::Dynamic => return None,
             Op::FAdd => self.binary(inst, |this, a, b| this.ins().fadd(a, b)),
             Op::FSub => self.binary(inst, |this, a, b| this.ins().fsub(a, b)),
             Op::FMul => self.binary(inst, |this, a, b| this.ins().fmul(a, b)),
@@ -98,6 +106,13 @@ impl Lowering<'_> {
                 let source = self.value(inst.arg(0));
                 self.ins().fdemote(types::F32, source)
             }
+            Op::FromInt => {
+                let (ty, integer) = (clif_type(inst.form), self.integer_operand(inst));
+                match inst.int_kind() {
+                    IntKind::U64 => self.ins().fcvt_from_uint(ty, integer),
+                    _ => self.ins().fcvt_from_sint(ty, integer),
+                }
+            }
             _ => return None,
         })
     }
@@ -110,15 +125,12 @@ impl Lowering<'_> {
         self.widen(low, size)
     }
 
+    /// For a static mode, or an integer that is never rounded.
     fn round_from_int(&mut self, inst: &Inst) -> clif::Value {
         let (kind, ty, integer) = (inst.int_kind(), clif_type(inst.form), self.integer_operand(inst));
         let convert = |this: &mut Self| this.ins().fcvt_from_sint(ty, integer);
-        if inst.form == Form::F64 && kind.bits() == 32 {
+        if is_exact(inst) {
             return convert(self);
-        }
-        if inst.rounding() == Rounding::Dynamic {
-            let result = if kind == IntKind::U64 { self.ins().fcvt_from_uint(ty, integer) } else { convert(self) };
-            return self.evaluate_if_nan(inst, [result, result], ty, |_| result);
         }
         // The mode does not matter for an integer that fits the fraction, as in libm's `floor`.
         let limit = 1 << Format::of_bits(inst.form.lane_bits()).fraction_bits();
@@ -179,9 +191,22 @@ impl Lowering<'_> {
         if form == Form::F32 { self.ins().f32const(value as f32) } else { self.ins().f64const(value) }
     }
 
+    /// Cranelift's scalar conversion checks the range again, with a branch that is taken. The one on lanes
+    /// does not, and gives the least integer for all that is out of range.
+    fn truncate_single(&mut self, inst: &Inst, number: clif::Value) -> clif::Value {
+        let copies = self.ins().splat(types::F32X4, number);
+        let integers = self.ins().x86_cvtt2dq(types::I32X4, copies);
+        let word = self.ins().extractlane(integers, 0);
+        let is_least = self.ins().icmp_imm_u(IntCC::Equal, word, 1 << 31);
+        self.evaluate_if(is_least, inst, types::I64, |this| this.widen(word, MemOp::S32))
+    }
+
     /// Converts inline only numbers that fit the integer however they are rounded.
     pub fn round_to_int(&mut self, inst: &Inst, number: clif::Value) -> clif::Value {
         let (kind, form) = (inst.int_kind(), inst.form);
+        if (form, kind, inst.rounding()) == (Form::F32, IntKind::S32, Rounding::TowardZero) {
+            return self.truncate_single(inst, number);
+        }
         // From this size on, every number is an integer.
         let integral = if form == Form::F32 { 1u64 << 23 } else { 1 << 52 } as f64;
         let mut limit = [i32::MAX as f64, u32::MAX as f64, i64::MAX as f64, i64::MAX as f64][kind as usize];

@@ -1,9 +1,9 @@
 //! Walks a function and builds Cranelift's IR for it. The ops themselves are in the sibling files.
 
 use super::finish::Symbol;
+use super::float_check::Unchecked;
 use super::stand_in::HostInstruction;
 use super::vector::Recent;
-use crate::stubs;
 use crate::thread::at;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{
@@ -23,11 +23,12 @@ pub struct Lowering<'a> {
     pub cursor: FuncCursor<'a>,
     pub has_fma: bool,
     pub has_pmulhrsw: bool,
-    values: SecondaryMap<Value, Option<clif::Value>>,
+    pub values: SecondaryMap<Value, Option<clif::Value>>,
     blocks: SecondaryMap<Block, Option<clif::Block>>,
     symbols: Vec<Symbol>,
     pub stand_ins: Vec<HostInstruction>,
     pub recent: Recent,
+    pub unchecked: Unchecked,
     signatures: Vec<((CallConv, usize, bool), clif::SigRef)>,
     /// A copy of `r15` that is valid here. Cranelift addresses memory only through a copy.
     pub thread: Option<clif::Value>,
@@ -54,6 +55,7 @@ pub fn lower(
         symbols: Vec::new(),
         stand_ins: Vec::new(),
         recent: Recent::new(),
+        unchecked: Unchecked::new(function),
         signatures: Vec::new(),
         thread: None,
         guest_offset: 0,
@@ -76,6 +78,7 @@ pub fn lower(
         lowering.block(block);
         threads[block] = lowering.thread;
     }
+    super::float_branch::merge_tests(lowering.cursor.func);
     (lowering.symbols, lowering.stand_ins)
 }
 
@@ -110,6 +113,9 @@ impl<'a> Lowering<'a> {
         let function = self.function;
         self.cursor.goto_bottom(self.lowered_block(block));
         for &value in &function[block].insts {
+            if self.join_group(value) {
+                continue;
+            }
             let inst = &function[value];
             self.values[value] = match inst.op {
                 Op::InsnStart => {
@@ -152,8 +158,9 @@ impl<'a> Lowering<'a> {
                 if source.op == Op::FNeg { self.unary(source, |this, a| this.ins().fneg(a)) } else { self.value(arg) };
             self.ins().store(OWN_MEMORY, arg, thread, place);
         }
-        let description = self.int(stubs::describe(inst));
-        self.call_symbol(Symbol::Host(stubs::evaluate as *const ()), CallConv::PreserveAll, &[description], false);
+        let (stub, description) = super::float_soft::evaluator_call(inst);
+        let description = self.int(description);
+        self.call_symbol(Symbol::Host(stub as *const ()), CallConv::PreserveAll, &[description], false);
         let ty = clif_type(inst.result_type()?.form());
         Some(self.ins().load(ty, OWN_MEMORY, thread, at::OPERANDS))
     }

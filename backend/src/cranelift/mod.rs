@@ -6,7 +6,10 @@
 mod control;
 mod finish;
 mod float;
+mod float_branch;
+mod float_check;
 mod float_half;
+mod float_soft;
 mod float_state;
 mod integer;
 mod lowering;

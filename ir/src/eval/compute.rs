@@ -4,7 +4,12 @@ use crate::float::{Format, Unit, flags};
 use crate::{Cond, Effects, FloatState, Inst, IntKind, Op};
 
 /// The result of `inst` on the values of its operands. `inst.op.is_computed()` must hold.
+#[inline]
 pub fn compute(inst: &Inst, args: [u128; 4], float: &mut FloatState) -> u128 {
+    if inst.op.has(Effects::FLOAT) { floating(inst, &args, float) } else { pure(inst, args) }
+}
+
+fn pure(inst: &Inst, args: [u128; 4]) -> u128 {
     let bits = inst.form.lane_bits();
     let [a, b, c, d] = args;
     let lane_shift = inst.imm as u32 & 15;
@@ -14,13 +19,13 @@ pub fn compute(inst: &Inst, args: [u128; 4], float: &mut FloatState) -> u128 {
         Op::Extrl => u128::from(a as u32),
         Op::Movcond => [d, c][usize::from(holds(inst.cond(), a as u64, b as u64, 64))],
         Op::Bitsel => a & b | !a & c,
-        Op::Dup => by_lane(inst, args, |_| a as u64),
+        Op::Dup => by_lane(inst, &args, |_| a as u64),
         Op::GetLane => a >> (lane_shift * bits) & ones(bits),
         Op::SetLane => a & !(ones(bits) << (lane_shift * bits)) | (b & ones(bits)) << (lane_shift * bits),
-        Op::Shls => by_lane(inst, args, |[x, ..]| integer(Op::Shl, x, b as u64, bits)),
-        Op::Shrs => by_lane(inst, args, |[x, ..]| integer(Op::Shr, x, b as u64, bits)),
-        Op::Sars => by_lane(inst, args, |[x, ..]| integer(Op::Sar, x, b as u64, bits)),
-        Op::Cmp => by_lane(inst, args, |[x, y, _]| u64::from(holds(inst.cond(), x, y, bits)).wrapping_neg()),
+        Op::Shls => by_lane(inst, &args, |[x, ..]| integer(Op::Shl, x, b as u64, bits)),
+        Op::Shrs => by_lane(inst, &args, |[x, ..]| integer(Op::Shr, x, b as u64, bits)),
+        Op::Sars => by_lane(inst, &args, |[x, ..]| integer(Op::Sar, x, b as u64, bits)),
+        Op::Cmp => by_lane(inst, &args, |[x, y, _]| u64::from(holds(inst.cond(), x, y, bits)).wrapping_neg()),
         Op::Shuffle => {
             let bytes = [a.to_le_bytes(), b.to_le_bytes()];
             u128::from_le_bytes(
@@ -33,9 +38,8 @@ pub fn compute(inst: &Inst, args: [u128; 4], float: &mut FloatState) -> u128 {
         Op::Setcond => holds(inst.cond(), a as u64, b as u64, 64).into(),
         Op::Extract => a >> inst.field().0 & ones(inst.field().1),
         Op::Sextract => u128::from(signed((a >> inst.field().0) as u64, inst.field().1) as u64),
-        Op::FTest => floating(inst, args, &mut FloatState::default()),
-        op if op.has(Effects::FLOAT) => floating(inst, args, float),
-        op => by_lane(inst, args, |[x, y, _]| integer(op, x, y, bits)),
+        Op::FTest => floating(inst, &args, &mut FloatState::default()),
+        op => by_lane(inst, &args, |[x, y, _]| integer(op, x, y, bits)),
     }
 }
 
@@ -61,12 +65,15 @@ pub(super) fn signed(value: u64, bits: u32) -> i64 {
 
 /// Applies `lane` to the operands' lanes, and cuts each result to the lane's width.
 #[inline]
-fn by_lane(inst: &Inst, args: [u128; 4], mut lane: impl FnMut([u64; 3]) -> u64) -> u128 {
+fn by_lane(inst: &Inst, args: &[u128; 4], mut lane: impl FnMut([u64; 3]) -> u64) -> u128 {
     let bits = inst.form.lane_bits();
-    (0..inst.form.lane_count()).map(|index| index * bits).fold(0, |result, shift| {
-        let operands = [0, 1, 2].map(|arg| (args[arg] >> shift & ones(bits)) as u64);
-        result | (u128::from(lane(operands)) & ones(bits)) << shift
-    })
+    let mask = u64::MAX >> (64 - bits);
+    let mut result = u128::from(lane([args[0] as u64 & mask, args[1] as u64 & mask, args[2] as u64 & mask]) & mask);
+    for index in 1..inst.form.lane_count() {
+        let operand = |arg: usize| (args[arg] >> (index * bits)) as u64 & mask;
+        result |= u128::from(lane([operand(0), operand(1), operand(2)]) & mask) << (index * bits);
+    }
+    result
 }
 
 fn lane(vector: u128, index: u32, bits: u32) -> u64 {
@@ -148,7 +155,8 @@ fn integer(op: Op, a: u64, b: u64, bits: u32) -> u64 {
     }
 }
 
-fn floating(inst: &Inst, args: [u128; 4], state: &mut FloatState) -> u128 {
+/// The operands are lent, since a copy would wait for the stores that have just made them.
+fn floating(inst: &Inst, args: &[u128; 4], state: &mut FloatState) -> u128 {
     let (a, b) = (args[0] as u64, args[1] as u64);
     match inst.op {
         Op::RdFlags => return state.flags.into(),
@@ -174,15 +182,9 @@ fn floating(inst: &Inst, args: [u128; 4], state: &mut FloatState) -> u128 {
             Op::FCmp => u64::from(unit.compare(inst.float_cond(), a, b)).wrapping_neg(),
             Op::ToInts => unit.round_to_int(IntKind::S32, a),
             Op::FromInts => unit.round_from_int(IntKind::S32, a),
-            Op::FAdd => unit.add(a, b),
-            Op::FSub => unit.sub(a, b),
-            Op::FMul => unit.mul(a, b),
-            Op::FDiv => unit.div(a, b),
-            Op::Sqrt => unit.sqrt(a),
-            Op::Fma => unit.fma(a, b, c),
             Op::FMin => unit.min(a, b),
             Op::FMax => unit.max(a, b),
-            _ => unreachable!("{op:?} is not a floating-point op"),
+            _ => unit.arithmetic(op, [a, b, c]),
         }),
     }
 }

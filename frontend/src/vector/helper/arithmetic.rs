@@ -151,14 +151,7 @@ fn in_software(run: &mut Run, shape: &Shape, arithmetic: Arithmetic, places: Pla
             };
             if arithmetic.negated[index] { number ^ format.sign_bit() } else { number }
         });
-        let result = fpu.soft(format.bits(), fpu.rounding, &|unit| match arithmetic.op {
-            Op::FAdd => unit.add(a, b),
-            Op::FSub => unit.sub(a, b),
-            Op::FMul => unit.mul(a, b),
-            Op::FDiv => unit.div(a, b),
-            Op::Sqrt => unit.sqrt(a),
-            _ => unit.fma(a, b, c),
-        });
+        let result = fpu.soft(format.bits(), fpu.rounding, &|unit| unit.arithmetic(arithmetic.op, [a, b, c]));
         run.cpu.v.set(VectorFile::RESULT + element * size, size, result);
     }
     run.cpu.header.float.flags |= fpu.raised();

@@ -23,13 +23,6 @@ fn number(result: Option<Register>, bits: u32) -> Option<u64> {
     result.map(Register::bits).filter(|&result| !Format::of_bits(bits).is_nan(result))
 }
 
-/// An integer that orders numbers as their values do, with -0 just below +0.
-#[inline(always)]
-fn rank(a: u64, bits: u32) -> i64 {
-    let a = (a << (64 - bits)) as i64 >> (64 - bits);
-    a ^ (a >> 63 & ones(bits as usize - 1) as i64)
-}
-
 impl Fpu {
     #[inline(always)]
     pub fn new(header: &Header) -> Fpu {
@@ -77,17 +70,18 @@ impl Fpu {
         let are_zeros = (a | b) & !format.sign_bit() == 0;
         match cond {
             FloatCond::Eq => (a == b) | are_zeros,
-            FloatCond::Lt | FloatCond::QuietLt => (rank(a, bits) < rank(b, bits)) & !are_zeros,
-            FloatCond::Le | FloatCond::QuietLe => (rank(a, bits) <= rank(b, bits)) | are_zeros,
+            FloatCond::Lt | FloatCond::QuietLt => (format.rank(a) < format.rank(b)) & !are_zeros,
+            FloatCond::Le | FloatCond::QuietLe => (format.rank(a) <= format.rank(b)) | are_zeros,
         }
     }
 
     #[inline(always)]
     pub fn extreme(&self, bits: u32, smaller: bool, a: u64, b: u64) -> u64 {
-        if Format::of_bits(bits).is_nan(a) || Format::of_bits(bits).is_nan(b) {
+        let format = Format::of_bits(bits);
+        if format.is_nan(a) || format.is_nan(b) {
             return self.soft(bits, self.rounding, &move |unit| if smaller { unit.min(a, b) } else { unit.max(a, b) });
         }
-        if (rank(a, bits) < rank(b, bits)) == smaller { a } else { b }
+        if (format.rank(a) < format.rank(b)) == smaller { a } else { b }
     }
 
     /// Converts to the next wider or narrower format.

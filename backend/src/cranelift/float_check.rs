@@ -1,0 +1,155 @@
+//! One check for a NaN that serves a group of arithmetic ops.
+//!
+//! Arithmetic on a NaN gives a NaN, so only the results that feed no other op of the group need a
+//! check. If it fails, the evaluator redoes the whole group, with the stores of its results to `env`.
+//! The group ends before anything else can see a result, the flags or those bytes of `env`.
+
+use super::float::is_exact;
+use super::lowering::{Lowering, clif_type};
+use cranelift_codegen::cursor::Cursor;
+use cranelift_codegen::ir::condcodes::FloatCC;
+use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, types};
+use cranelift_entity::SecondaryMap;
+use rvrun_ir::float::is_arithmetic;
+use rvrun_ir::{Effects, Form, Function, Inst, Op, Rounding, Type, Value};
+use smallvec::SmallVec;
+
+/// How many operands may keep their registers only so that the group can be redone.
+const MAX_HELD: usize = 4;
+const MAX_STEPS: usize = 24;
+
+#[derive(Default)]
+pub struct Unchecked {
+    /// How many uses of each value are still to be lowered.
+    uses: SecondaryMap<Value, u32>,
+    /// The group's ops and stores, in order.
+    steps: Vec<Value>,
+    /// The results that feed no arithmetic in the group.
+    last: Vec<Value>,
+    held: usize,
+}
+
+impl Unchecked {
+    pub fn new(function: &Function) -> Unchecked {
+        let mut uses = SecondaryMap::new();
+        let passed = function.layout.iter().flat_map(|&block| &function[block].edges).flat_map(|edge| &edge.args);
+        for &arg in function.placed().flat_map(|value| function[value].args()).chain(passed) {
+            uses[arg] += 1;
+        }
+        Unchecked { uses, ..Unchecked::default() }
+    }
+}
+
+impl Lowering<'_> {
+    fn is_plain_arithmetic(&self, inst: &Inst) -> bool {
+        let rounds = match inst.op {
+            Op::Fma => self.has_fma,
+            Op::FromInt => !is_exact(inst),
+            Op::Cvt if inst.form == Form::F64 => return true,
+            op => op == Op::Cvt || is_arithmetic(op),
+        };
+        rounds && inst.form != Form::F16 && inst.rounding() == Rounding::Dynamic
+    }
+
+    /// Lowers `value` if it joins the group. Otherwise it ends the group first, if it could see into it.
+    pub fn join_group(&mut self, value: Value) -> bool {
+        let (function, computes) = (self.function, self.is_plain_arithmetic(&self.function[value]));
+        let inst = &function[value];
+        if self.must_check_before(inst, computes) {
+            self.check_group();
+        }
+        let joins = computes || self.uses_group(inst);
+        // `evaluate` looks through a negation, so that use never ends.
+        for &arg in inst.args().iter().filter(|_| inst.op != Op::FNeg) {
+            self.unchecked.uses[arg] -= 1;
+            let is_held = computes && self.unchecked.uses[arg] == 0 && !self.unchecked.steps.contains(&arg);
+            self.unchecked.held += usize::from(is_held && function.constant(arg).is_none());
+        }
+        if computes {
+            self.values[value] = self.rounded(inst);
+            self.unchecked.last.retain(|result| !inst.args().contains(result));
+            self.unchecked.last.push(value);
+        } else if joins {
+            self.lower_step(value);
+        }
+        self.unchecked.steps.extend(joins.then_some(value));
+        joins
+    }
+
+    fn uses_group(&self, inst: &Inst) -> bool {
+        inst.args().iter().any(|arg| self.unchecked.steps.contains(arg))
+    }
+
+    fn must_check_before(&self, inst: &Inst, computes: bool) -> bool {
+        let (function, group) = (self.function, &self.unchecked);
+        if group.steps.is_empty() || inst.op == Op::InsnStart {
+            return false;
+        } else if computes {
+            let dies = |arg: &&Value| group.uses[**arg] == 1 && !group.steps.contains(arg);
+            let is_full = group.held + inst.args().iter().filter(dies).count() > MAX_HELD;
+            return is_full || group.steps.len() >= MAX_STEPS || !self.can_share_check(inst);
+        } else if let Some(access) = inst.env_access() {
+            let mut stores = group.steps.iter().filter_map(|&step| function[step].env_access());
+            return stores.any(|store| {
+                store.offset < access.offset + access.size.bytes() && access.offset < store.offset + store.size.bytes()
+            });
+        }
+        let is_state = matches!(inst.op, Op::RdFlags | Op::WrFlags | Op::WrMode);
+        let sees_all = is_state || !inst.op.is_computed();
+        sees_all || !matches!(inst.op, Op::FNeg | Op::FAbs) && self.uses_group(inst)
+    }
+
+    /// One branch checks two scalars or any number of vectors, of one form. In another, a NaN may not be one.
+    fn can_share_check(&self, inst: &Inst) -> bool {
+        let (is_vector, last) = (inst.form.ty() == Type::Vec, &self.unchecked.last);
+        let others = || last.iter().filter(|result| is_vector || !inst.args().contains(result));
+        others().all(|&result| self.function[result].form == inst.form) && (is_vector || others().count() < 2)
+    }
+
+    /// A store, or a change of sign.
+    fn lower_step(&mut self, value: Value) {
+        let inst = &self.function[value];
+        self.values[value] = match inst.env_access() {
+            Some(access) => self.access_env(inst, access),
+            None => self.float(inst),
+        };
+    }
+
+    fn check_group(&mut self) {
+        let function = self.function;
+        let (steps, last) = (std::mem::take(&mut self.unchecked.steps), std::mem::take(&mut self.unchecked.last));
+        self.unchecked.held = 0;
+        let form = function[last[0]].form;
+        let mut masks = SmallVec::<[clif::Value; 4]>::new();
+        for pair in last.chunks(2) {
+            let [a, b] = [pair[0], pair[pair.len() - 1]].map(|result| self.value(result));
+            masks.push(self.ins().fcmp(FloatCC::Unordered, a, b));
+        }
+        let mut has_nan = masks[1..].iter().fold(masks[0], |all, &mask| self.ins().bor(all, mask));
+        if form.ty() == Type::Vec {
+            has_nan = self.ins().vhigh_bits(types::I32, has_nan);
+        }
+
+        let wanted: Vec<Value> = steps.iter().copied().filter(|&step| self.unchecked.uses[step] > 0).collect();
+        let results = |this: &mut Self| -> Vec<BlockArg> {
+            wanted.iter().map(|&result| this.operand(result, function[result].form).into()).collect()
+        };
+        let (usual, done) = (results(self), self.sibling_block());
+        self.leave_if(has_nan, |this| {
+            for &step in &steps {
+                if function[step].op.has(Effects::FLOAT) {
+                    this.values[step] = this.evaluate(&function[step]);
+                } else {
+                    this.lower_step(step);
+                }
+            }
+            let redone = results(this);
+            this.ins().jump(done, &redone);
+        });
+        self.ins().jump(done, &usual);
+        self.cursor.goto_bottom(done);
+        for result in wanted {
+            self.values[result] = Some(self.cursor.func.dfg.append_block_param(done, clif_type(function[result].form)));
+        }
+    }
+}
