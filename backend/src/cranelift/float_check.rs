@@ -99,11 +99,11 @@ impl Lowering<'_> {
         sees_all || !matches!(inst.op, Op::FNeg | Op::FAbs) && self.uses_group(inst)
     }
 
-    /// One branch checks two scalars or any number of vectors, of one form. In another, a NaN may not be one.
+    /// Vectors must have one form, since a NaN may not be one in other lanes. Scalars are compared in pairs.
     fn can_share_check(&self, inst: &Inst) -> bool {
         let (is_vector, last) = (inst.form.ty() == Type::Vec, &self.unchecked.last);
-        let others = || last.iter().filter(|result| is_vector || !inst.args().contains(result));
-        others().all(|&result| self.function[result].form == inst.form) && (is_vector || others().count() < 2)
+        let mut others = last.iter().filter(|result| is_vector || !inst.args().contains(result));
+        others.all(|&result| self.function[result].form == inst.form)
     }
 
     /// A store, or a change of sign.
@@ -125,28 +125,33 @@ impl Lowering<'_> {
             let [a, b] = [pair[0], pair[pair.len() - 1]].map(|result| self.value(result));
             masks.push(self.ins().fcmp(FloatCC::Unordered, a, b));
         }
-        let mut has_nan = masks[1..].iter().fold(masks[0], |all, &mask| self.ins().bor(all, mask));
         if form.ty() == Type::Vec {
-            has_nan = self.ins().vhigh_bits(types::I32, has_nan);
+            let any = masks[1..].iter().fold(masks[0], |all, &mask| self.ins().bor(all, mask));
+            masks = [self.ins().vhigh_bits(types::I32, any)].into_iter().collect();
         }
 
         let wanted: Vec<Value> = steps.iter().copied().filter(|&step| self.unchecked.uses[step] > 0).collect();
         let results = |this: &mut Self| -> Vec<BlockArg> {
             wanted.iter().map(|&result| this.operand(result, function[result].form).into()).collect()
         };
-        let (usual, done) = (results(self), self.sibling_block());
-        self.leave_if(has_nan, |this| {
-            for &step in &steps {
-                if function[step].op.has(Effects::FLOAT) {
-                    this.values[step] = this.evaluate(&function[step]);
-                } else {
-                    this.lower_step(step);
-                }
-            }
-            let redone = results(this);
-            this.ins().jump(done, &redone);
-        });
+        let (usual, thread, redo, done) = (results(self), self.thread, self.new_block(true), self.sibling_block());
+        for has_nan in masks {
+            let rest = self.sibling_block();
+            self.ins().brif(has_nan, redo, &[], rest, &[]);
+            self.cursor.goto_bottom(rest);
+        }
         self.ins().jump(done, &usual);
+        self.cursor.goto_bottom(redo);
+        for &step in &steps {
+            if function[step].op.has(Effects::FLOAT) {
+                self.values[step] = self.evaluate(&function[step]);
+            } else {
+                self.lower_step(step);
+            }
+        }
+        let redone = results(self);
+        self.ins().jump(done, &redone);
+        self.thread = thread;
         self.cursor.goto_bottom(done);
         for result in wanted {
             self.values[result] = Some(self.cursor.func.dfg.append_block_param(done, clif_type(function[result].form)));
