@@ -1,17 +1,22 @@
 //! The results of the ops that touch no memory. A value is its bits, with zeros above its type's.
 
 use crate::float::{Format, Unit, flags};
-use crate::{Cond, Effects, FloatState, Inst, IntKind, Op};
+use crate::{Cond, Effects, FloatState, Inst, IntKind, Op, Type};
 
 /// The result of `inst` on the values of its operands. `inst.op.is_computed()` must hold.
 #[inline]
-pub fn compute(inst: &Inst, args: [u128; 4], float: &mut FloatState) -> u128 {
-    if inst.op.has(Effects::FLOAT) { floating(inst, &args, float) } else { pure(inst, args) }
+pub fn compute(inst: &Inst, [a, b, c, d]: [u128; 4], float: &mut FloatState) -> u128 {
+    // Translated code comes here for scalars. A copy of all operands would wait for the stores that made them.
+    match (inst.op.has(Effects::FLOAT), inst.form.ty()) {
+        (true, Type::Vec) => float_lanes(inst, &[a, b, c, d], float),
+        (true, _) => floating(inst, a as u64, b as u64, c as u64, float).into(),
+        (false, _) => pure(inst, &[a, b, c, d]),
+    }
 }
 
-fn pure(inst: &Inst, args: [u128; 4]) -> u128 {
+fn pure(inst: &Inst, args: &[u128; 4]) -> u128 {
     let bits = inst.form.lane_bits();
-    let [a, b, c, d] = args;
+    let [a, b, c, d] = *args;
     let lane_shift = inst.imm as u32 & 15;
     match inst.op {
         Op::Mov | Op::Bitcast | Op::Extu => a,
@@ -19,13 +24,13 @@ fn pure(inst: &Inst, args: [u128; 4]) -> u128 {
         Op::Extrl => u128::from(a as u32),
         Op::Movcond => [d, c][usize::from(holds(inst.cond(), a as u64, b as u64, 64))],
         Op::Bitsel => a & b | !a & c,
-        Op::Dup => by_lane(inst, &args, |_| a as u64),
+        Op::Dup => by_lane(inst, args, |_| a as u64),
         Op::GetLane => a >> (lane_shift * bits) & ones(bits),
         Op::SetLane => a & !(ones(bits) << (lane_shift * bits)) | (b & ones(bits)) << (lane_shift * bits),
-        Op::Shls => by_lane(inst, &args, |[x, ..]| integer(Op::Shl, x, b as u64, bits)),
-        Op::Shrs => by_lane(inst, &args, |[x, ..]| integer(Op::Shr, x, b as u64, bits)),
-        Op::Sars => by_lane(inst, &args, |[x, ..]| integer(Op::Sar, x, b as u64, bits)),
-        Op::Cmp => by_lane(inst, &args, |[x, y, _]| u64::from(holds(inst.cond(), x, y, bits)).wrapping_neg()),
+        Op::Shls => by_lane(inst, args, |[x, ..]| integer(Op::Shl, x, b as u64, bits)),
+        Op::Shrs => by_lane(inst, args, |[x, ..]| integer(Op::Shr, x, b as u64, bits)),
+        Op::Sars => by_lane(inst, args, |[x, ..]| integer(Op::Sar, x, b as u64, bits)),
+        Op::Cmp => by_lane(inst, args, |[x, y, _]| u64::from(holds(inst.cond(), x, y, bits)).wrapping_neg()),
         Op::Shuffle => {
             let bytes = [a.to_le_bytes(), b.to_le_bytes()];
             u128::from_le_bytes(
@@ -38,8 +43,8 @@ fn pure(inst: &Inst, args: [u128; 4]) -> u128 {
         Op::Setcond => holds(inst.cond(), a as u64, b as u64, 64).into(),
         Op::Extract => a >> inst.field().0 & ones(inst.field().1),
         Op::Sextract => u128::from(signed((a >> inst.field().0) as u64, inst.field().1) as u64),
-        Op::FTest => floating(inst, &args, &mut FloatState::default()),
-        op => by_lane(inst, &args, |[x, y, _]| integer(op, x, y, bits)),
+        Op::FTest => floating(inst, a as u64, b as u64, 0, &mut FloatState::default()).into(),
+        op => by_lane(inst, args, |[x, y, _]| integer(op, x, y, bits)),
     }
 }
 
@@ -68,8 +73,8 @@ pub(super) fn signed(value: u64, bits: u32) -> i64 {
 fn by_lane(inst: &Inst, args: &[u128; 4], mut lane: impl FnMut([u64; 3]) -> u64) -> u128 {
     let bits = inst.form.lane_bits();
     let mask = u64::MAX >> (64 - bits);
-    let mut result = u128::from(lane([args[0] as u64 & mask, args[1] as u64 & mask, args[2] as u64 & mask]) & mask);
-    for index in 1..inst.form.lane_count() {
+    let mut result = 0;
+    for index in 0..inst.form.lane_count() {
         let operand = |arg: usize| (args[arg] >> (index * bits)) as u64 & mask;
         result |= u128::from(lane([operand(0), operand(1), operand(2)]) & mask) << (index * bits);
     }
@@ -155,9 +160,18 @@ fn integer(op: Op, a: u64, b: u64, bits: u32) -> u64 {
     }
 }
 
-/// The operands are lent, since a copy would wait for the stores that have just made them.
-fn floating(inst: &Inst, args: &[u128; 4], state: &mut FloatState) -> u128 {
-    let (a, b) = (args[0] as u64, args[1] as u64);
+fn float_lanes(inst: &Inst, args: &[u128; 4], state: &mut FloatState) -> u128 {
+    let bits = inst.form.lane_bits();
+    match inst.op {
+        Op::FExt | Op::FNarrow => {
+            from_lanes(2, bits, |index| floating(inst, lane(args[0], index, 96 - bits), 0, 0, state))
+        }
+        _ => by_lane(inst, args, |[a, b, c]| floating(inst, a, b, c, state)),
+    }
+}
+
+/// On scalars, or on one lane.
+fn floating(inst: &Inst, a: u64, b: u64, c: u64, state: &mut FloatState) -> u64 {
     match inst.op {
         Op::RdFlags => return state.flags.into(),
         Op::RdMode => return state.mode.into(),
@@ -168,23 +182,21 @@ fn floating(inst: &Inst, args: &[u128; 4], state: &mut FloatState) -> u128 {
     let bits = inst.form.lane_bits();
     let format = Format::of_bits(bits);
     let mut unit = Unit::new(if inst.op == Op::ToHalf { Format::Half } else { format }, inst.rounding(), state);
+    // A half lies in the low bits of an integer.
+    let cut = |number: u64| number & u64::MAX >> (64 - bits);
     match inst.op {
         Op::WrFlags | Op::WrMode => 0,
         Op::FSetcond | Op::FTest => unit.compare(inst.float_cond(), a, b).into(),
-        Op::Cvt => unit.convert(if bits == 32 { Format::Double } else { Format::Single }, a).into(),
-        Op::ToHalf => unit.convert(format, a).into(),
-        Op::FromHalf => unit.convert(Format::Half, a).into(),
-        Op::ToInt => unit.round_to_int(inst.int_kind(), a).into(),
-        Op::FromInt => unit.round_from_int(inst.int_kind(), a).into(),
-        Op::FExt => from_lanes(2, 64, |index| unit.convert(Format::Single, lane(args[0], index, 32))),
-        Op::FNarrow => from_lanes(2, 32, |index| unit.convert(Format::Double, lane(args[0], index, 64))),
-        op => by_lane(inst, args, |[a, b, c]| match op {
-            Op::FCmp => u64::from(unit.compare(inst.float_cond(), a, b)).wrapping_neg(),
-            Op::ToInts => unit.round_to_int(IntKind::S32, a),
-            Op::FromInts => unit.round_from_int(IntKind::S32, a),
-            Op::FMin => unit.min(a, b),
-            Op::FMax => unit.max(a, b),
-            _ => unit.arithmetic(op, [a, b, c]),
-        }),
+        Op::FCmp => u64::from(unit.compare(inst.float_cond(), a, b)).wrapping_neg(),
+        Op::Cvt | Op::FExt | Op::FNarrow => unit.convert(if bits == 32 { Format::Double } else { Format::Single }, a),
+        Op::ToHalf => unit.convert(format, a),
+        Op::FromHalf => unit.convert(Format::Half, a),
+        Op::ToInt => unit.round_to_int(inst.int_kind(), a),
+        Op::FromInt => unit.round_from_int(inst.int_kind(), a),
+        Op::ToInts => unit.round_to_int(IntKind::S32, a),
+        Op::FromInts => unit.round_from_int(IntKind::S32, a),
+        Op::FMin => unit.min(cut(a), cut(b)),
+        Op::FMax => unit.max(cut(a), cut(b)),
+        op => unit.arithmetic(op, [a, b, c]),
     }
 }
