@@ -60,13 +60,20 @@ fn majority<W: Word>(x: W, y: W, z: W) -> W {
     choice(x ^ y, z, y)
 }
 
-// The registers hold SM3's big-endian words as they lie in memory.
+/// The registers hold SM3's big-endian words as they lie in memory.
+#[inline(always)]
+fn swapped(mut words: [u32; 8]) -> [u32; 8] {
+    for word in &mut words {
+        *word = word.swap_bytes();
+    }
+    words
+}
 
 #[inline(always)]
 pub fn sm3_schedule(g: Groups<[u32; 8]>) -> [u32; 8] {
     let mut w = [0; 24];
-    w[..8].copy_from_slice(&g.b.map(u32::swap_bytes));
-    w[8..16].copy_from_slice(&g.a.map(u32::swap_bytes));
+    w[..8].copy_from_slice(&swapped(g.b));
+    w[8..16].copy_from_slice(&swapped(g.a));
     std::array::from_fn(|n| {
         let permuted = sigma::SM3_P1.of(w[n] ^ w[n + 7] ^ w[n + 13].rotate_left(15));
         w[n + 16] = permuted ^ w[n + 3].rotate_left(7) ^ w[n + 10];
@@ -77,7 +84,7 @@ pub fn sm3_schedule(g: Groups<[u32; 8]>) -> [u32; 8] {
 /// The two rounds from twice the immediate on.
 #[inline(always)]
 pub fn sm3_rounds(groups: Groups<[u32; 8]>) -> [u32; 8] {
-    let w = groups.a.map(u32::swap_bytes);
+    let w = swapped(groups.a);
     let round = |[a, b, c, d, e, f, g, h]: [u32; 8], step: usize| {
         let number = 2 * groups.round + step as u32;
         let (constant, left, right): (u32, _, _) = match number {
@@ -89,7 +96,7 @@ pub fn sm3_rounds(groups: Groups<[u32; 8]>) -> [u32; 8] {
         let right = right.plus(h).plus(shared).plus(w[step]);
         [left, a, b.rotate_left(9), c, sigma::SM3_P0.of(right), e, f.rotate_left(19), g]
     };
-    [0, 1].into_iter().fold(groups.d.map(u32::swap_bytes), round).map(u32::swap_bytes)
+    swapped(round(round(swapped(groups.d), 0), 1))
 }
 
 #[cfg(test)]

@@ -35,15 +35,15 @@ const SM3_SCHEDULE: Shape = Shape { group: 8, ..THREE };
 /// A line has the syntax, `funct6`, the bits of `vs1`, the extension, the shape, and what is done to one
 /// group. With two operations, the second is for 64-bit elements. After `=>` comes an inline expansion.
 macro_rules! grouped {
-    ($($syntax:literal $funct6:literal $vs1:literal $feature:ident, $shape:ident, $operation:expr $(, $wide:expr)? $(=> $expansion:path)?;)*) => {
+    ($($syntax:literal $funct6:literal $vs1:literal $feature:ident, $shape:ident, |$g:ident $(: $ty:ty)?| $operation:expr $(, |$h:ident| $wide:expr)? $(=> $expansion:path)?;)*) => {
         &[$({
             unsafe extern "C" fn code(env: *mut Header, bits: u64, _: u64, _: u64, _: u64) -> u64 {
                 // SAFETY: translated code passes the `Cpu` of its thread.
                 let run = &mut unsafe { Run::new(env, bits, 0, &$shape) };
                 $(if run.vtype.sew() == 8 {
-                    return by_group(run, &$shape, $wide);
+                    return by_group(run, &$shape, #[inline(always)] |$h| $wide);
                 })?
-                by_group(run, &$shape, $operation)
+                by_group(run, &$shape, #[inline(always)] |$g $(: $ty)?| $operation)
             }
             fn expand(_site: &Site) -> Expanded {
                 None$(.or_else(|| $expansion(_site)))?
@@ -64,22 +64,22 @@ pub static ROWS: &[Row] = grouped! {
     "vaesef.vv vd, vs2"         "101000" "00011" ZVKNED, TWO,   |g| aes::encrypt_last(g.d, g.a);
     "vaesef.vs vd, vs2"         "101001" "00011" ZVKNED, KEYED, |g| aes::encrypt_last(g.d, g.a);
     "vaesz.vs vd, vs2"          "101001" "00111" ZVKNED, KEYED, |g| Block::xor(g.d, g.a) => inline::add_key;
-    "vaeskf1.vi vd, vs2, uimm5" "100010" "....." ZVKNED, TWO,   aes_128_key;
-    "vaeskf2.vi vd, vs2, uimm5" "101010" "....." ZVKNED, TWO,   aes_256_key;
+    "vaeskf1.vi vd, vs2, uimm5" "100010" "....." ZVKNED, TWO,   |g| aes_128_key(g);
+    "vaeskf2.vi vd, vs2, uimm5" "101010" "....." ZVKNED, TWO,   |g| aes_256_key(g);
 
     "vghsh.vv vd, vs2, vs1"     "101100" "....." ZVKG,   THREE, |g: Groups<u128>| ghash_product(g.d ^ g.b, g.a);
     "vgmul.vv vd, vs2"          "101000" "10001" ZVKG,   TWO,   |g| ghash_product(g.d, g.a);
 
-    "vsha2ms.vv vd, vs2, vs1"   "101101" "....." ZVKNHA, SHA2,  sha256_schedule, sha2_schedule::<u64> => inline::sha2_schedule;
-    "vsha2ch.vv vd, vs2, vs1"   "101110" "....." ZVKNHA, SHA2,  sha256_rounds::<2>, sha2_rounds::<u64, 2>;
-    "vsha2cl.vv vd, vs2, vs1"   "101111" "....." ZVKNHA, SHA2,  sha256_rounds::<0>, sha2_rounds::<u64, 0>;
+    "vsha2ms.vv vd, vs2, vs1"   "101101" "....." ZVKNHA, SHA2,  |g| sha256_schedule(g), |g| sha2_schedule::<u64>(g) => inline::sha2_schedule;
+    "vsha2ch.vv vd, vs2, vs1"   "101110" "....." ZVKNHA, SHA2,  |g| sha256_rounds::<2>(g), |g| sha2_rounds::<u64, 2>(g);
+    "vsha2cl.vv vd, vs2, vs1"   "101111" "....." ZVKNHA, SHA2,  |g| sha256_rounds::<0>(g), |g| sha2_rounds::<u64, 0>(g);
 
-    "vsm4k.vi vd, vs2, uimm5"   "100001" "....." ZVKSED, TWO,   sm4_key;
-    "vsm4r.vv vd, vs2"          "101000" "10000" ZVKSED, TWO,   sm4_rounds;
-    "vsm4r.vs vd, vs2"          "101001" "10000" ZVKSED, KEYED, sm4_rounds;
+    "vsm4k.vi vd, vs2, uimm5"   "100001" "....." ZVKSED, TWO,   |g| sm4_key(g);
+    "vsm4r.vv vd, vs2"          "101000" "10000" ZVKSED, TWO,   |g| sm4_rounds(g);
+    "vsm4r.vs vd, vs2"          "101001" "10000" ZVKSED, KEYED, |g| sm4_rounds(g);
 
-    "vsm3me.vv vd, vs2, vs1"    "100000" "....." ZVKSH,  SM3_SCHEDULE, sm3_schedule;
-    "vsm3c.vi vd, vs2, uimm5"   "101011" "....." ZVKSH,  SM3_ROUNDS,   sm3_rounds;
+    "vsm3me.vv vd, vs2, vs1"    "100000" "....." ZVKSH,  SM3_SCHEDULE, |g| sm3_schedule(g);
+    "vsm3c.vi vd, vs2, uimm5"   "101011" "....." ZVKSH,  SM3_ROUNDS,   |g| sm3_rounds(g);
 };
 
 fn lift(b: &Lifter, i: &Insn, mut shape: Shape, code: HelperFn, expansion: fn(&Site) -> Expanded) -> Lifted {

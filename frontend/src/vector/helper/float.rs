@@ -7,7 +7,17 @@ use crate::vector::shape::Shaped;
 
 #[inline(always)]
 pub fn numbers<R: Bits>(shape: impl Shaped, run: &mut Run, operation: impl Fn(&Fpu, Lane) -> R) {
-    let fpu = Fpu::new(&run.cpu.header);
+    each_number(shape, Fpu::new(&run.cpu.header), run, operation);
+}
+
+/// For an operation that never uses the host's floating point, and so need not ask for it.
+#[inline(always)]
+pub fn number_bits<R: Bits>(shape: impl Shaped, run: &mut Run, operation: impl Fn(&Fpu, Lane) -> R) {
+    each_number(shape, Fpu::without_host(&run.cpu.header), run, operation);
+}
+
+#[inline(always)]
+fn each_number<R: Bits>(shape: impl Shaped, fpu: Fpu, run: &mut Run, operation: impl Fn(&Fpu, Lane) -> R) {
     each(
         shape,
         run,

@@ -26,8 +26,13 @@ fn number(result: Option<Register>, bits: u32) -> Option<u64> {
 impl Fpu {
     #[inline(always)]
     pub fn new(header: &Header) -> Fpu {
+        Fpu { host: Host::of(header), ..Fpu::without_host(header) }
+    }
+
+    #[inline(always)]
+    pub fn without_host(header: &Header) -> Fpu {
         let rounding = Rounding::from_byte(header.float.mode.min(Rounding::NearestAway as u8));
-        Fpu { host: Host::of(header), rounding, raised: Cell::new(0) }
+        Fpu { host: None, rounding, raised: Cell::new(0) }
     }
 
     /// The flags that software has raised. The host keeps its own.

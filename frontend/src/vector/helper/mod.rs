@@ -31,7 +31,7 @@ mod run;
 
 pub use arithmetic::{Arithmetic, Source, floats};
 pub use fixed::fixed;
-pub use float::{float_reduce, numbers};
+pub use float::{float_reduce, number_bits, numbers};
 pub use fpu::{Fpu, one};
 pub use lanes::{Lane, blocks, each, reduce};
 pub use run::{Run, ones};

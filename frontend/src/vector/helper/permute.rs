@@ -68,6 +68,7 @@ pub fn broadcast(run: &mut Run) {
 /// The driver of `vrgather` with a vector of indices.
 #[inline(always)]
 pub fn gather<S: Shaped>(_: S, run: &mut Run) {
+    #[inline(always)]
     fn at<S: Shaped, const SEW: usize>(run: &mut Run) {
         let index_size = const { S::SHAPE.vs1.size(SEW) };
         let (vd, vs2, vs1, vlmax) = (run.vd, run.vs2, run.vs1, run.vlmax());
@@ -85,7 +86,9 @@ pub fn gather<S: Shaped>(_: S, run: &mut Run) {
             let source = &from(vs2).as_chunks::<SEW>().0[..vlmax];
             let indices = &from(vs1)[..run.vl * index_size];
             for (at, result) in results.as_chunks_mut::<SEW>().0.iter_mut().enumerate() {
-                let index = element(&indices[at * index_size..], index_size);
+                // SAFETY: there are as many indices as results.
+                let index =
+                    element(unsafe { indices.get_unchecked(at * index_size..(at + 1) * index_size) }, index_size);
                 *result = source.get(index as usize).copied().unwrap_or([0; SEW]);
             }
         }
@@ -97,6 +100,7 @@ pub fn gather<S: Shaped>(_: S, run: &mut Run) {
 /// The driver of `vcompress`.
 #[inline(always)]
 pub fn compress<S: Shaped>(_: S, run: &mut Run) {
+    #[inline(always)]
     fn at<S: Shaped, const SEW: usize>(run: &mut Run) {
         let (vd, vs2, mut packed) = (run.vd, run.vs2, 0);
         run.for_selected(

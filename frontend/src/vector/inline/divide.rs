@@ -13,7 +13,8 @@ const MAX_MASKED_SCALARS: usize = 2;
 /// `op` is a scalar division or remainder.
 pub fn division(site: &Site, op: Op) -> Expanded {
     let (b, simd, signed) = (site.b, site.lanes(site.sew()), matches!(op, Op::Div | Op::Rem));
-    if let Some(scalar) = site.scalar() {
+    let pays = simd.size < 8 || !site.masked || site.vl <= MAX_SCALARS;
+    if let Some(scalar) = site.scalar().filter(|_| pays) {
         let element = simd.extended(scalar, signed);
         let magnitude = if signed { b.binary(Op::Smax, element, b.unary(Op::Neg, element)) } else { element };
         let reciprocal = b.binary(Op::Divu, b.int(-1), magnitude);

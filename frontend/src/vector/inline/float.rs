@@ -19,7 +19,7 @@ impl Simd<'_, '_> {
         Format::of_bits(self.bits())
     }
 
-    fn float_type(self) -> Type {
+    pub(super) fn float_type(self) -> Type {
         if self.size == 4 { Type::F32 } else { Type::F64 }
     }
 

@@ -78,10 +78,15 @@ fn sized(size: usize) -> MemOp {
 }
 
 impl Simd<'_, '_> {
-    /// Loads lane `lane`. Lane 0 starts a new vector.
+    /// Loads lane `lane`. Lane 0 starts a new vector, whose other lanes are not defined.
     fn load_lane(self, vector: Option<Value>, lane: usize, base: Value, offset: usize) -> Value {
         let load = |ty| self.builder.guest_ld(ty, sized(self.size), base, offset as i64);
-        vector.map_or_else(|| load(Type::Vec), |vector| self.set(vector, lane, load(Type::I64)))
+        match vector {
+            Some(vector) => self.set(vector, lane, load(Type::I64)),
+            // The host broadcasts a number straight from memory.
+            None if matches!(self.size, 4 | 8) => self.dup(self.bits_of(load(self.float_type()))),
+            None => load(Type::Vec),
+        }
     }
 
     fn store_lane(self, vector: Value, lane: usize, base: Value, offset: usize) {
@@ -198,10 +203,13 @@ impl Site<'_, '_> {
         row.into_iter().enumerate().for_each(|(chunk, value)| store(chunk, value));
     }
 
-    /// Inactive elements must not be written, even with what they hold. Often there are none.
+    /// Inactive elements must not be written, even with what they hold. Often all are alike.
     fn store_masked(&self, base: Value, encoding: Encoding) {
-        let (b, all, some, done) = (self.b, self.b.block(), self.b.block(), self.b.block());
-        b.brcond(Cond::Eq, self.active_bits(0, 0), ones(self.vl) as i64, all, some);
+        let (b, active) = (self.b, self.active_bits(0, 0));
+        let [any, all, some, done] = [(); 4].map(|()| b.block());
+        b.brcond(Cond::Ne, active, 0, any, done);
+        b.switch_to(any);
+        b.brcond(Cond::Eq, active, ones(self.vl) as i64, all, some);
         b.switch_to(all);
         self.store_contiguous(base);
         b.br(done);

@@ -77,23 +77,28 @@ impl Site<'_, '_> {
         wide.pick(self.used(self.sew(), chunk), place, |part| clamped(parts * chunk + part))
     }
 
-    /// The chunk of `vs2` that holds element `index`, or zeros. A search by branches finds it.
-    fn chunk_with(&self, index: Value) -> Value {
+    /// `count` chunks of `vs2`, from the one that holds element `index` on. A search by branches finds it.
+    fn chunks_from(&self, index: Value, count: usize) -> Vec<Value> {
         let (b, done) = (self.b, self.b.block());
         let mut pending = vec![(b.block(), 0..self.source_chunks() + 1)];
         b.br(pending[0].0);
-        while let Some((block, chunks)) = pending.pop() {
+        while let Some((block, firsts)) = pending.pop() {
             b.switch_to(block);
-            if chunks.len() == 1 {
-                b.br(Edge { target: done, args: [self.source(chunks.start)].into_iter().collect() });
+            if firsts.len() == 1 {
+                b.br(Edge { target: done, args: (0..count).map(|chunk| self.source(firsts.start + chunk)).collect() });
                 continue;
             }
-            let (middle, below, above) = (chunks.start.midpoint(chunks.end), b.block(), b.block());
+            let (middle, below, above) = (firsts.start.midpoint(firsts.end), b.block(), b.block());
             b.brcond(Cond::Geu, index, (middle * CHUNK / self.sew()) as i64, above, below);
-            pending.extend([(above, middle..chunks.end), (below, chunks.start..middle)]);
+            pending.extend([(above, middle..firsts.end), (below, firsts.start..middle)]);
         }
         b.switch_to(done);
-        b.param(done, Type::Vec)
+        (0..count).map(|_| b.param(done, Type::Vec)).collect()
+    }
+
+    /// Each byte of a distance, without its whole chunks.
+    fn within_chunk(&self, distance: Value) -> Value {
+        self.lanes(1).and(distance, self.lanes(1).splat(CHUNK as u64 - 1))
     }
 
     /// The place of each byte in its element.
@@ -108,10 +113,16 @@ impl Site<'_, '_> {
 }
 
 pub fn slide_down(site: &Site) -> Expanded {
-    let distance = site.distance(site.chunks(site.sew()))?;
+    let (distance, chunks, simd) = (site.distance(1)?, site.chunks(site.sew()), site.lanes(1));
+    if let Some(bytes) = distance.err().filter(|_| !site.can_look_up(chunks)) {
+        let places = simd.add(site.places(0), site.within_chunk(bytes));
+        let row = site.chunks_from(site.scalar()?, chunks + 1);
+        site.write(site.layout.vd, |chunk| simd.shuffle(row[chunk], row[chunk + 1], places));
+        return Some(());
+    }
     site.write(site.layout.vd, |chunk| match distance {
         Ok(bytes) => site.slid(chunk, bytes as isize),
-        Err(bytes) => site.look_up(site.lanes(1).add(site.places(chunk), bytes), chunk..site.source_chunks()),
+        Err(bytes) => site.look_up(simd.add(site.places(chunk), bytes), chunk..site.source_chunks()),
     });
     Some(())
 }
@@ -159,8 +170,8 @@ pub fn broadcast(site: &Site) -> Expanded {
             site.look_up(bytes.add(site.within_lanes(), place), 0..site.source_chunks())
         }
         Err(place) => {
-            let places = bytes.add(site.within_lanes(), bytes.and(place, bytes.splat(CHUNK as u64 - 1)));
-            bytes.shuffle(site.chunk_with(site.scalar()?), bytes.splat(0), places)
+            let places = bytes.add(site.within_lanes(), site.within_chunk(place));
+            bytes.shuffle(site.chunks_from(site.scalar()?, 1)[0], bytes.splat(0), places)
         }
     };
     site.write(site.layout.vd, |_| copies);

@@ -3,7 +3,7 @@
 use super::{SIGNED, UNSIGNED};
 use crate::table::Row;
 use crate::vector::helper::Source::{A, B, D};
-use crate::vector::helper::{Arithmetic, Fpu, Lane, blocks, estimate, float_reduce, floats, numbers};
+use crate::vector::helper::{Arithmetic, Fpu, Lane, blocks, estimate, float_reduce, floats, number_bits, numbers};
 use crate::vector::inline::float::{arithmetic, comparison, computing, from_integers, narrow_floats, to_integers};
 use crate::vector::inline::{lanewise, reduce};
 use crate::vector::shape::Numbers::{Brain, Converted, WideFloats};
@@ -64,14 +64,14 @@ pub static ROWS: &[&[Row]] = families! {
     "vfwmaccbf16" "111011" F [avv avf] ZVFBFWMA, WIDEN.updating().of(Brain), floats(MACC);
 
     "vfsqrt.v"   "010011" F ["00000"] V, UNARY, floats(SQRT) => arithmetic(SQRT);
-    "vfrsqrt7.v" "010011" F ["00100"] V, UNARY, numbers(|u, l| estimate::reciprocal_root(u, l));
-    "vfrec7.v"   "010011" F ["00101"] V, UNARY, numbers(|u, l| estimate::reciprocal(u, l));
+    "vfrsqrt7.v" "010011" F ["00100"] V, UNARY, number_bits(|u, l| estimate::reciprocal_root(u, l));
+    "vfrec7.v"   "010011" F ["00101"] V, UNARY, number_bits(|u, l| estimate::reciprocal(u, l));
     "vfclass.v"  "010011" F ["10000"] V, UNARY, blocks(|l| Format::of_bits(l.bits).class(l.a))
         => lanewise(|c| c.class());
 
-    "vfmin"      "000100" F [vv vf]   V, SAME, numbers(|u, l| u.extreme(l.bits, true, l.a, l.b))
+    "vfmin"      "000100" F [vv vf]   V, SAME, number_bits(|u, l| u.extreme(l.bits, true, l.a, l.b))
         => computing(|c| c.float(Op::FMin, &[c.fa(), c.fb()]));
-    "vfmax"      "000110" F [vv vf]   V, SAME, numbers(|u, l| u.extreme(l.bits, false, l.a, l.b))
+    "vfmax"      "000110" F [vv vf]   V, SAME, number_bits(|u, l| u.extreme(l.bits, false, l.a, l.b))
         => computing(|c| c.float(Op::FMax, &[c.fa(), c.fb()]));
     "vfsgnj"     "001000" F [vv vf]   V, SAME, blocks(|l| l.a & !l.sign() | l.b & l.sign())
         => lanewise(|c| c.select(c.signs(), c.b(), c.a()));
@@ -84,17 +84,17 @@ pub static ROWS: &[&[Row]] = families! {
     "vfmv.v.f"   "010111" F [(" vd, fs1" "1 00000 ....." x)] V, MOVE.float(), blocks(|l| l.b)
         => lanewise(|c| c.b());
 
-    "vmfeq"      "011000" F [vv vf]   V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Eq, l.a, l.b))
+    "vmfeq"      "011000" F [vv vf]   V, COMPARE.float(), number_bits(|u, l| u.compare(l.bits, Eq, l.a, l.b))
         => comparison(Eq, [A, B], !INVERTED);
-    "vmfle"      "011001" F [vv vf]   V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Le, l.a, l.b))
+    "vmfle"      "011001" F [vv vf]   V, COMPARE.float(), number_bits(|u, l| u.compare(l.bits, Le, l.a, l.b))
         => comparison(Le, [A, B], !INVERTED);
-    "vmflt"      "011011" F [vv vf]   V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Lt, l.a, l.b))
+    "vmflt"      "011011" F [vv vf]   V, COMPARE.float(), number_bits(|u, l| u.compare(l.bits, Lt, l.a, l.b))
         => comparison(Lt, [A, B], !INVERTED);
-    "vmfne"      "011100" F [vv vf]   V, COMPARE.float(), numbers(|u, l| !u.compare(l.bits, Eq, l.a, l.b))
+    "vmfne"      "011100" F [vv vf]   V, COMPARE.float(), number_bits(|u, l| !u.compare(l.bits, Eq, l.a, l.b))
         => comparison(Eq, [A, B], INVERTED);
-    "vmfgt"      "011101" F [vf]      V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Lt, l.b, l.a))
+    "vmfgt"      "011101" F [vf]      V, COMPARE.float(), number_bits(|u, l| u.compare(l.bits, Lt, l.b, l.a))
         => comparison(Lt, [B, A], !INVERTED);
-    "vmfge"      "011111" F [vf]      V, COMPARE.float(), numbers(|u, l| u.compare(l.bits, Le, l.b, l.a))
+    "vmfge"      "011111" F [vf]      V, COMPARE.float(), number_bits(|u, l| u.compare(l.bits, Le, l.b, l.a))
         => comparison(Le, [B, A], !INVERTED);
 
     "vfredusum"  "000001" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a))
@@ -132,7 +132,7 @@ pub static ROWS: &[&[Row]] = families! {
         => from_integers(SIGNED);
     "vfwcvt.f.f.v"      "010010" F ["01100"] V, UP.of(Converted), numbers(|u, l| u.convert(l.bits, l.d_bits, l.a))
         => computing(|c| c.fa());
-    "vfwcvtbf16.f.f.v"  "010010" F ["01101"] ZVFBFMIN, UP.of(Brain), numbers(|u, l| u.extreme(32, true, l.a << 16, l.a << 16));
+    "vfwcvtbf16.f.f.v"  "010010" F ["01101"] ZVFBFMIN, UP.of(Brain), number_bits(|u, l| u.extreme(32, true, l.a << 16, l.a << 16));
     "vfwcvt.rtz.xu.f.v" "010010" F ["01110"] V, UP, numbers(to_int(UNSIGNED, TRUNCATE))
         => to_integers(UNSIGNED, TRUNCATE);
     "vfwcvt.rtz.x.f.v"  "010010" F ["01111"] V, UP, numbers(to_int(SIGNED, TRUNCATE))
@@ -147,12 +147,12 @@ pub static ROWS: &[&[Row]] = families! {
         => from_integers(SIGNED);
     "vfncvt.f.f.w"      "010010" F ["10100"] V, DOWN.of(Converted), numbers(|u, l| u.convert(l.a_bits, l.bits, l.a))
         => narrow_floats();
-    "vfncvt.rod.f.f.w"  "010010" F ["10101"] V, DOWN, numbers(|u, l| u.narrow_to_odd(l.a_bits, l.a));
+    "vfncvt.rod.f.f.w"  "010010" F ["10101"] V, DOWN, number_bits(|u, l| u.narrow_to_odd(l.a_bits, l.a));
     "vfncvt.rtz.xu.f.w" "010010" F ["10110"] V, DOWN.of(WideFloats), numbers(to_int(UNSIGNED, TRUNCATE))
         => to_integers(UNSIGNED, TRUNCATE);
     "vfncvt.rtz.x.f.w"  "010010" F ["10111"] V, DOWN.of(WideFloats), numbers(to_int(SIGNED, TRUNCATE))
         => to_integers(SIGNED, TRUNCATE);
-    "vfncvtbf16.f.f.w"  "010010" F ["11101"] ZVFBFMIN, DOWN.of(Brain), numbers(|u, l| u.narrow_to_brain(l.a));
+    "vfncvtbf16.f.f.w"  "010010" F ["11101"] ZVFBFMIN, DOWN.of(Brain), number_bits(|u, l| u.narrow_to_brain(l.a));
 };
 
 const INVERTED: bool = true;
