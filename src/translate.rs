@@ -49,6 +49,6 @@ pub fn lift(code: &[u8], address: u64, isa: &Isa) -> Result<Function, Error> {
 /// As in a guest that has no handler for it, a fault in an access to memory may then leave stale registers.
 /// Other threads may share its memory.
 pub fn optimize(function: &mut Function, passes: PassSet) {
-    let assumed = Assumptions { faults: Faults::Fatal, memory: Memory::Shared };
+    let assumed = Assumptions { faults: Faults::Fatal, memory: Memory::Shared, is_for_host: false };
     Pipeline::of(passes).run(function, assumed, &mut Report::default());
 }

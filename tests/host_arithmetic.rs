@@ -99,7 +99,6 @@ fn chain(choices: &mut Choices, ops: &[Op], forms: &[Form], length: usize) -> Fu
         }
     }
     b.exit_tb(Trap::Yield, 0);
-    drop(b);
     function
 }
 

@@ -2,19 +2,21 @@
 //!
 //! It is one private mapping, so that 32-bit jumps reach everywhere and a forked child has its own.
 //! Each place that guest code can be entered at has a [`Slot`]: a stub that calls the runtime, and
-//! a counter.
+//! two counters.
 
 use crate::code::{Relocation, Transfer};
 use crate::reservation::Reservation;
-use crate::{Code, Tier, stubs};
+use crate::stubs::Stub;
+use crate::{Code, Held, Tier};
 use dynasmrt::{DynasmApi, SimpleAssembler, dynasm};
 use rvrun_ir::Link;
 use std::io;
+use std::mem::offset_of;
 use std::ops::Range;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
 
 const MAX_SLOTS: usize = 1 << 20;
-const STUB_BYTES: usize = 10;
+const STUB_BYTES: usize = 11;
 /// Stubs are written many at a time: a store near code that has just run stalls the processor.
 const STUB_BATCH: usize = 400;
 const TIER_BYTES: usize = 64 << 20;
@@ -24,9 +26,7 @@ const POPULATE_BYTES: usize = 64 << 10;
 const SMALL_BYTES: usize = 768 << 10;
 
 const COUNTERS: usize = 0;
-/// The jump to `stubs::enter_slot`, which is out of a stub's reach.
-const THUNK: usize = COUNTERS + MAX_SLOTS * size_of::<i32>();
-const STUBS: usize = THUNK + 16;
+const STUBS: usize = COUNTERS + MAX_SLOTS * size_of::<Counters>();
 const HUGE_PAGE: usize = 2 << 20;
 const TIERS: usize =
     (STUBS + (MAX_SLOTS + STUB_BATCH) * STUB_BYTES + SMALL_BYTES).next_multiple_of(HUGE_PAGE) - SMALL_BYTES;
@@ -37,6 +37,13 @@ const CACHE_LINE: usize = 64;
 const JUMP_BYTES: usize = 5;
 const JUMP_OPCODE: u8 = 0xe9;
 const FIVE_BYTE_NOP: [u8; JUMP_BYTES] = [0x0f, 0x1f, 0x44, 0, 0];
+
+/// Translated code races on these, and may lose counts.
+#[repr(C)]
+struct Counters {
+    countdown: AtomicI32,
+    runs: AtomicU32,
+}
 
 /// The address of code that may be entered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,6 +95,8 @@ pub struct Arena {
     mapping: Reservation,
     slot_count: usize,
     areas: [Area; 2],
+    /// What optimized code holds in registers at the accesses from each offset on.
+    held: Vec<(u32, Held)>,
 }
 
 impl Arena {
@@ -101,7 +110,7 @@ impl Arena {
         });
         mapping.commit(0..areas[0].committed)?;
         mapping.commit(areas[1].used.start..areas[1].committed)?;
-        Ok(Arena { mapping, slot_count: 0, areas })
+        Ok(Arena { mapping, slot_count: 0, areas, held: Vec::new() })
     }
 
     /// Forgets all code and slots.
@@ -112,6 +121,7 @@ impl Arena {
         // SAFETY: nothing refers to the contents any more.
         unsafe { self.mapping.advise(0..SIZE, libc::MADV_DONTNEED) };
         self.slot_count = 0;
+        self.held.clear();
         for area in &mut self.areas {
             (area.used.end, area.populated) = (area.used.start, area.used.start);
             area.accesses.clear();
@@ -120,7 +130,7 @@ impl Arena {
 
     /// The host addresses of all code.
     pub fn addresses(&self) -> Range<usize> {
-        self.address(THUNK)..self.address(SIZE)
+        self.address(STUBS)..self.address(SIZE)
     }
 
     fn address(&self, offset: usize) -> usize {
@@ -169,16 +179,10 @@ impl Arena {
         }
         if index.is_multiple_of(STUB_BATCH) {
             let mut assembler = SimpleAssembler::new();
-            let start = if index == 0 { THUNK } else { STUBS + index * STUB_BYTES };
-            if index == 0 {
-                dynasm!(assembler; .arch x64; mov rax, QWORD stubs::enter_slot as *const () as i64; jmp rax);
-                assembler.align(STUBS - THUNK, 0);
-            }
             for index in index..index + STUB_BATCH {
-                let distance = THUNK as i32 - (STUBS + (index + 1) * STUB_BYTES) as i32;
-                dynasm!(assembler; .arch x64; mov edi, index as i32; jmp DWORD distance);
+                dynasm!(assembler; .arch x64; mov eax, index as i32; jmp QWORD [rbp + Stub::EnterSlot.place()]);
             }
-            self.write(start, &assembler.ops);
+            self.write(STUBS + index * STUB_BYTES, &assembler.ops);
         }
         self.slot_count += 1;
         Some(Slot(index as u32))
@@ -188,10 +192,19 @@ impl Arena {
         HostCode(self.address(STUBS + slot.index() * STUB_BYTES))
     }
 
+    fn counters(&self, slot: Slot) -> &Counters {
+        // SAFETY: every slot has aligned counters in the mapping, and any bits are valid for them.
+        unsafe { &*self.mapping.at(COUNTERS).cast::<Counters>().add(slot.index()) }
+    }
+
     /// A head counts this down each time it is entered, and jumps to its stub once it is negative.
     pub fn counter(&self, slot: Slot) -> &AtomicI32 {
-        // SAFETY: every slot has an aligned counter in the mapping. Translated code races on it, and may lose counts.
-        unsafe { AtomicI32::from_ptr(self.mapping.at(COUNTERS).cast::<i32>().add(slot.index())) }
+        &self.counters(slot).countdown
+    }
+
+    /// How often the slot's baseline code has been entered.
+    pub fn runs(&self, slot: Slot) -> u32 {
+        self.counters(slot).runs.load(Ordering::Relaxed)
     }
 
     pub fn set_counter(&self, slot: Slot, count: i32) {
@@ -205,6 +218,7 @@ impl Arena {
         // A baseline block follows the last without a gap, so that a jump to it becomes a no-op.
         let start = self.areas[tier as usize].used.end.next_multiple_of(if tier == Tier::Baseline { 1 } else { 32 });
         let mut end = start + code.size();
+        let counters = COUNTERS + own.index() * size_of::<Counters>();
         self.write(start, &code.bytes);
         for &(offset, relocation) in &code.relocations {
             let hole = start + offset as usize;
@@ -213,7 +227,8 @@ impl Arena {
                 Relocation::Guest(offset) => self.write(hole, &base.wrapping_add_signed(offset).to_le_bytes()),
                 Relocation::Host(address) => self.write(hole, &address.to_le_bytes()),
                 Relocation::OwnStub => self.write(hole, &distance_to(STUBS + own.index() * STUB_BYTES)),
-                Relocation::OwnCounter => self.write(hole, &distance_to(COUNTERS + own.index() * size_of::<i32>())),
+                Relocation::OwnCounter => self.write(hole, &distance_to(counters + offset_of!(Counters, countdown))),
+                Relocation::OwnRuns => self.write(hole, &distance_to(counters + offset_of!(Counters, runs))),
                 Relocation::Link { target, link, kind } => {
                     let mut site = Site { end: hole as u32 + 4, is_jump: kind == Transfer::Jump };
                     // Another core could fetch half of a patch that spans two lines, so go by a jump that does not.
@@ -236,6 +251,10 @@ impl Arena {
         area.used.end = end;
         let placed = |&(host, guest): &(u32, i32)| (start as u32 + host, base.wrapping_add_signed(guest.into()));
         area.accesses.extend(code.accesses.iter().map(placed));
+        if tier == Tier::Optimized {
+            self.held.push((start as u32, Held::NONE));
+            self.held.extend(code.held.iter().map(|&(offset, held)| (start as u32 + offset, held)));
+        }
         HostCode(self.address(start))
     }
 
@@ -258,11 +277,14 @@ impl Arena {
         unsafe { std::arch::asm!("mov [{}], {}", in(reg) place, in(reg) u64::from_le_bytes(bytes), options(nostack)) };
     }
 
-    /// The guest instruction whose access to guest memory lies at `host_pc`.
-    pub fn guest_pc(&self, host_pc: usize) -> Option<u64> {
+    /// The guest instruction whose access to guest memory lies at `host_pc`, and what is in registers there.
+    pub fn access_at(&self, host_pc: usize) -> Option<(u64, Held)> {
         let offset = host_pc.checked_sub(self.address(0))?;
         let accesses = &self.areas.iter().find(|area| area.used.contains(&offset))?.accesses;
-        accesses.binary_search_by_key(&(offset as u32), |access| access.0).ok().map(|index| accesses[index].1)
+        let index = accesses.binary_search_by_key(&(offset as u32), |access| access.0).ok()?;
+        // The baseline's area comes first, so nothing in the list precedes its code.
+        let held = self.held[..self.held.partition_point(|held| held.0 <= offset as u32)].last();
+        Some((accesses[index].1, held.map_or(Held::homes(), |held| held.1.and_resident())))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Compiled code that is not yet placed. It holds no address, of the guest or of the host.
 
-use rvrun_ir::Link;
+use crate::Held;
+use rvrun_ir::{Function, Inst, Link};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot compile: {0}")]
@@ -19,6 +20,8 @@ pub struct Code {
     pub(crate) relocations: Vec<(u32, Relocation)>,
     /// For each access to guest memory, in order: its offset here, and its instruction's from the base.
     pub(crate) accesses: Vec<(u32, i32)>,
+    /// What optimized code holds at the accesses from each offset on. Before the first it holds nothing.
+    pub(crate) held: Vec<(u32, Held)>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -28,11 +31,16 @@ pub(crate) enum Relocation {
     /// Eight bytes: a function of rvrun itself.
     Host(usize),
     /// The four bytes that end a jump or a call to other guest code.
-    Link { target: i64, link: Link, kind: Transfer },
+    Link {
+        target: i64,
+        link: Link,
+        kind: Transfer,
+    },
     /// The four bytes that end a jump to the stub of the code's own slot.
     OwnStub,
-    /// The four bytes that end an instruction which addresses the counter of the code's own slot.
+    /// The four bytes that end an instruction which addresses a counter of the code's own slot.
     OwnCounter,
+    OwnRuns,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,5 +59,11 @@ impl Code {
         self.bytes.clear();
         self.relocations.clear();
         self.accesses.clear();
+        self.held.clear();
     }
+}
+
+/// The offset from the base that a guest call expects to return to.
+pub(crate) fn return_offset(function: &Function, call: &Inst) -> i64 {
+    function[call.arg(call.args().len() - 1)].imm
 }

@@ -81,12 +81,12 @@ pub fn leave(header: &mut Header) {
 pub(crate) unsafe extern "C" fn collect_stub() {
     naked_asm!(
         "push rax; push rcx",
-        "stmxcsr [r15 + {scratch}]",
-        "mov eax, [r15 + {scratch}]",
+        "stmxcsr [rbp + {scratch}]",
+        "mov eax, [rbp + {scratch}]",
         "and eax, 63",
         "lea rcx, [rip + {table}]",
         "movzx eax, byte ptr [rcx + rax]",
-        "or [r15 + {flags}], al",
+        "or [rbp + {flags}], al",
         "pop rcx; pop rax; ret",
         scratch = const at::OPERANDS,
         flags = const at::FLOAT_FLAGS,
@@ -99,10 +99,10 @@ pub(crate) unsafe extern "C" fn collect_stub() {
 pub(crate) unsafe extern "C" fn acquire_stub() {
     naked_asm!(
         "push rax; push rcx",
-        "movzx eax, byte ptr [r15 + {mode}]",
+        "movzx eax, byte ptr [rbp + {mode}]",
         "and eax, 3",
         "shl eax, 5",
-        "or al, [r15 + {flags}]",
+        "or al, [rbp + {flags}]",
         "lea rcx, [rip + {table}]",
         "ldmxcsr [rcx + 4 * rax]",
         "pop rcx; pop rax; ret",

@@ -1,13 +1,16 @@
 //! One function, compiled by itself, which runs until it first leaves. It needs no arena or engine.
 
 use crate::code::Relocation;
-use crate::{Baseline, Code, CompileError, Cranelift, HostCode, JumpCache, Left, Runtime, Slot, Thread, Tier, stubs};
+use crate::stubs::Stub;
+use crate::{Baseline, Code, CompileError, Cranelift, HostCode, JumpCache, Left, Runtime, Slot, Thread, Tier};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, ModuleError, default_libcall_names};
 use dynasmrt::{DynasmApi, SimpleAssembler, dynasm};
 use rvrun_ir::eval::Exit;
 use rvrun_ir::{Function, Header, Link, Trap};
 use std::mem::ManuallyDrop;
+
+const NOP: u8 = 0x90;
 
 pub struct Standalone {
     module: ManuallyDrop<JITModule>,
@@ -20,7 +23,7 @@ impl Standalone {
         let mut code = Code::default();
         match tier {
             Tier::Baseline => Baseline::default().compile(function, Link::Plain, &mut code)?,
-            Tier::Optimized => cranelift.compile(function, Link::Plain, &mut code)?,
+            Tier::Optimized => cranelift.compile(function, Link::Plain, true, &mut code)?,
         }
         let failed = |error: ModuleError| CompileError(error.to_string());
         let mut module = JITModule::new(JITBuilder::with_isa(cranelift.isa(), default_libcall_names()));
@@ -67,11 +70,12 @@ fn link(code: Code, base: u64) -> Vec<u8> {
                 assembler.ops[hole..][..4].copy_from_slice(&distance.to_le_bytes());
                 dynasm!(assembler
                     ; .arch x64
-                    ; mov rdi, QWORD base.wrapping_add_signed(target) as i64
-                    ; mov rax, QWORD stubs::look_up as *const () as i64
-                    ; jmp rax
+                    ; mov rax, QWORD base.wrapping_add_signed(target) as i64
+                    ; jmp QWORD [rbp + Stub::LookUp.place()]
                 );
             }
+            // There is no slot to count for.
+            Relocation::OwnRuns => assembler.ops[hole - 2..][..6].fill(NOP),
             Relocation::OwnStub | Relocation::OwnCounter => unreachable!("only a head has these"),
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::{HostCode, Slot, mxcsr, stubs};
 use memmap2::{MmapMut, MmapOptions};
-use rvrun_ir::{Header, Trap};
+use rvrun_ir::{Header, Trap, words};
 use std::io;
 use std::marker::PhantomData;
 use std::mem::offset_of;
@@ -43,24 +43,34 @@ pub(crate) struct Context {
     spills: [u128; SPILL_SLOTS],
     /// The operands of an op that the evaluator computes. The first becomes its result.
     pub operands: [u128; 4],
+    /// Which op that is.
+    pub description: [u32; 2],
+    stubs: [unsafe extern "C" fn(); stubs::ALL.len()],
     runtime: *mut dyn Callbacks,
+    /// The stack pointer from before it was aligned for a helper.
+    stack: usize,
     /// The stack pointer of the bottom frame.
     bottom: usize,
     /// Code leaves when it polls and finds the stack pointer below this.
     stack_limit: AtomicU64,
 }
 
-/// Displacements from `r15`.
+/// Displacements from `rbp`.
 pub(crate) mod at {
     use super::{Context, Header, offset_of};
 
-    /// `r15` points this far into `env`, so that one-byte displacements reach the 256 bytes after the header.
+    /// `rbp` points this far into `env`, so that one-byte displacements reach the 256 bytes after the header.
     const BIAS: i32 = size_of::<Header>() as i32 + 128;
 
     pub const CONTEXT: i32 = -BIAS - size_of::<Context>() as i32;
     pub const JUMP_CACHE: i32 = CONTEXT + offset_of!(Context, jump_cache) as i32;
     pub const SPILLS: i32 = CONTEXT + offset_of!(Context, spills) as i32;
     pub const OPERANDS: i32 = CONTEXT + offset_of!(Context, operands) as i32;
+    /// A store here only keeps a value in its register, and is left out of the machine code.
+    pub const NOWHERE: i32 = SPILLS;
+    pub const DESCRIPTION: i32 = CONTEXT + offset_of!(Context, description) as i32;
+    pub const STUBS: i32 = CONTEXT + offset_of!(Context, stubs) as i32;
+    pub const STACK: i32 = CONTEXT + offset_of!(Context, stack) as i32;
     pub const BOTTOM: i32 = CONTEXT + offset_of!(Context, bottom) as i32;
     pub const STACK_LIMIT: i32 = CONTEXT + offset_of!(Context, stack_limit) as i32;
     pub const FLOAT_FLAGS: i32 = env(offset_of!(Header, float.flags) as u32);
@@ -141,15 +151,16 @@ impl Context {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Left {
     Trap(Trap),
-    /// The access to guest memory at this host address faulted. `Header::pc` is stale.
+    /// The access to guest memory at this host address faulted. `Header::pc` is stale, and so is
+    /// what `Arena::access_at` says was in registers.
     Fault {
         host_pc: usize,
     },
 }
 
-/// Where a signal handler resumes translated code that has faulted, with the fault's `rip` in `rdi`.
+/// Where a signal handler resumes translated code that has faulted, with the fault's `rip` in `rax`.
 pub fn fault_exit() -> usize {
-    stubs::leave as *const () as usize
+    stubs::unwind as *const () as usize
 }
 
 /// Makes a thread's translated code leave at its next poll. It is valid while the thread exists.
@@ -183,11 +194,14 @@ impl<E> Thread<E> {
     /// `E` must be `repr(C)` and start with a `Header`.
     pub unsafe fn new(env: E) -> io::Result<Thread<E>> {
         const { assert!(align_of::<E>() <= align_of::<Context>() && !std::mem::needs_drop::<E>()) };
+        const { assert!(size_of::<E>() >= words::CARRIED[words::CARRIED.len() - 1] as usize + 8) };
         // Fresh pages are zero and cost nothing until they are used.
         let mapping = MmapOptions::new().len(size_of::<Context>() + size_of::<E>()).map_anon()?;
         let mut thread = Thread { mapping, env: PhantomData };
         // SAFETY: the mapping has room for an aligned `E` after the context.
         unsafe { Context::env(thread.context()).cast::<E>().write(env) };
+        // SAFETY: the mapping starts with the context.
+        unsafe { (&raw mut (*thread.context()).stubs).write(stubs::ALL) };
         thread.jump_cache().reject_zero();
         Ok(thread)
     }

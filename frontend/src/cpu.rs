@@ -29,6 +29,9 @@ pub struct Cpu {
     pub(crate) v: VectorFile,
 }
 
+// The words that a backend carries are `a0` to `a5`, which compilers use first, and the resident one is `sp`.
+const _: () = assert!(offsets::x(0) == rvrun_ir::words::offset(0));
+
 impl Cpu {
     /// The bit of `vtype` that says that it is illegal.
     pub const VILL: u64 = 1 << 63;

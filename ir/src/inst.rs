@@ -156,4 +156,9 @@ impl EnvAccess {
     pub const fn whole(ty: Type, offset: u32) -> EnvAccess {
         EnvAccess { offset, size: MemOp::unsigned(ty.bytes()), ty }
     }
+
+    #[inline]
+    pub const fn bytes(self) -> std::ops::Range<u32> {
+        self.offset..self.offset + self.size.bytes()
+    }
 }

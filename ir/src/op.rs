@@ -65,6 +65,8 @@ pub enum ImmKind {
     NoImm,
     /// A signed 32-bit offset from a base.
     Offset,
+    /// The offset in `env` of one of `words::CARRIED`.
+    Word,
     /// A guest address, as an offset from `Function::base`.
     Address,
     /// A bit field: its position, plus 256 times its length.
@@ -192,6 +194,10 @@ ops! {
     St8        "st8"        I64    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
     St16       "st16"       I64    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
     St32       "st32"       I64    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
+    Take       "take"       I64    [] -> [Same]                        Word    NoAttr  ORDERED;
+    Pass       "pass"       I64    [Same] -> []                        Word    NoAttr  ORDERED;
+    Split      "split"      I64    [Same] -> [Same]                    NoImm   NoAttr  ORDERED;
+    Hold       "hold"       I64    [Same] -> []                        NoImm   NoAttr  ORDERED;
 
     // Guest memory.
     GuestLd    "qemu_ld"    MEMORY [Int64] -> [Same]                   Offset  Size    FAULTS;

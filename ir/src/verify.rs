@@ -1,6 +1,8 @@
 //! Checks that a function is well formed: its blocks, its types, and that definitions dominate uses.
 
-use crate::{AttrKind, Block, Cfg, Effects, Form, Function, ImmKind, Inst, IntKind, MemOp, Op, Slot, Type, Value};
+use crate::{
+    AttrKind, Block, Cfg, Effects, Form, Function, ImmKind, Inst, IntKind, MemOp, Op, Slot, Type, Value, words,
+};
 use cranelift_entity::SecondaryMap;
 
 #[derive(Debug, thiserror::Error)]
@@ -96,6 +98,9 @@ fn check_inst(function: &Function, inst: &Inst) -> Result<(), String> {
     ensure!((inst.attr as usize) < info.attr.words().len().max(1), "the attribute is out of range");
     let is_known_callee = info.imm != ImmKind::Callee || (0..function.calls.len() as i64).contains(&inst.imm);
     ensure!(inst.immediate_fits() && is_known_callee, "the immediate is out of range");
+    if let (Op::CallTb | Op::CallPtr, Some(&back)) = (inst.op, inst.args().last()) {
+        ensure!(function[back].op == Op::Addr, "a call returns to a guest address");
+    }
     ensure!(inst.size_fits(), "the access size does not suit the type");
     Ok(())
 }
@@ -106,6 +111,7 @@ impl Inst {
         match self.op.info().imm {
             ImmKind::NoImm => self.imm == 0,
             ImmKind::Offset => i32::try_from(self.imm).is_ok() && (self.imm >= 0 || self.env_access().is_none()),
+            ImmKind::Word => words::CARRIED.map(i64::from).contains(&self.imm),
             ImmKind::Address | ImmKind::Callee => true,
             ImmKind::Field => (256..1 << 16).contains(&self.imm) && self.field().0 + self.field().1 <= 64,
             ImmKind::Lane => (0..i64::from(self.form.lane_count())).contains(&self.imm),

@@ -50,7 +50,7 @@ impl NextUses {
         let mut uses = NextUses { numbers, locations, at_entry, after_access: SecondaryMap::with_default(NEVER) };
         // A shortest path to a use crosses few back edges, so a few rounds find nearly all.
         let mut row = Vec::new();
-        for _ in 0..if shape.loops.is_empty() { 1 } else { 3 } {
+        for _ in 0..if shape.loops.all.is_empty() { 1 } else { 3 } {
             for &block in shape.cfg.order().iter().rev() {
                 uses.scan(function, shape, block, &mut row);
             }

@@ -26,6 +26,8 @@ pub struct Pipeline {
 pub struct Assumptions {
     pub faults: Faults,
     pub memory: Memory,
+    /// The code is to run, and not only to be read. Otherwise `host-regs` is left out.
+    pub is_for_host: bool,
 }
 
 /// What else can reach guest memory, from the least to the most.
@@ -55,7 +57,7 @@ pub struct Pass {
     pub summary: &'static str,
 }
 
-pub const PASSES: [Pass; 11] = [
+pub const PASSES: [Pass; 13] = [
     Pass { name: "lone-atomics", summary: "turns an atomic op into a load and a store while nothing shares memory" },
     Pass { name: "mem-copy", summary: "turns a load from env into a move of a value that is known to be there" },
     Pass { name: "copy-prop", summary: "replaces moves and needless block parameters by their sources" },
@@ -70,14 +72,22 @@ pub const PASSES: [Pass; 11] = [
         summary: "moves a read of the floating-point flags to the side of a branch that uses it",
     },
     Pass { name: "flatten", summary: "takes row pointers and accumulated elements out of inner loops" },
+    Pass { name: "sink", summary: "moves ops and sign extensions that only rare paths need into those paths" },
+    Pass { name: HOST_REGS, summary: "keeps a0 to a5 in host registers between regions, and others for faults" },
 ];
+
+const HOST_REGS: &str = "host-regs";
 
 type Step = fn(&mut Function, &mut Context);
 
 /// Each step, and the pass that it belongs to.
 const STEPS: &[(&str, Step)] = &[
     ("lone-atomics", lone_atomics::run),
-    ("dead-store", |function, context| write_back::run(function, context.assumed.faults)),
+    ("dead-store", |function, context| write_back::run(function, context.assumed)),
+    (HOST_REGS, |function, context| {
+        host_regs::holds::insert(function, context.assumed.faults);
+        host_regs::carried::run(function);
+    }),
     ("mem-copy", |function, _| mem_copy::run(function)),
     ("copy-prop", |function, _| copy_prop::run(function)),
     ("const-fold", |function, _| const_fold::run(function)),
@@ -92,6 +102,8 @@ const STEPS: &[(&str, Step)] = &[
     ("peephole", peephole::run_late),
     ("sink-flags", |function, _| sink_flags::run(function)),
     ("flatten", flatten::run),
+    ("sink", |function, _| sink::run(function)),
+    (HOST_REGS, |function, _| host_regs::splits::run(function)),
 ];
 
 #[derive(Debug, thiserror::Error)]
@@ -152,7 +164,8 @@ impl Pipeline {
         let mut effects = report.effects.take();
         let mut context =
             Context { pipeline: self, assumed, report, deferred: EntitySet::new(), looping_rules: BTreeSet::new() };
-        for &(name, step) in STEPS.iter().filter(|step| self.passes.contains(step.0)) {
+        let is_on = |name| self.passes.contains(name) && (name != HOST_REGS || assumed.is_for_host);
+        for &(name, step) in STEPS.iter().filter(|step| is_on(step.0)) {
             match (&mut effects, index_of(name)) {
                 (Some(effects), Some(index)) => {
                     effects[index].measure(function, |function| step(function, &mut context))

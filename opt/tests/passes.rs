@@ -8,6 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const DIVIDER: &str = "\n// After ";
+const FOR_HOST: &str = ", for the host";
 const PRECISE: &str = " with precise faults";
 const INDEXING: &str = " and --index-rows";
 const MEMORIES: [(&str, Memory); 2] = [(" in shared memory", Memory::Shared), (" beside a device", Memory::Device)];
@@ -27,6 +28,7 @@ fn each_file_gives_what_it_expects() {
         let content = fs::read_to_string(&path).unwrap();
         let (input, rest) = content.split_once(DIVIDER).unwrap();
         let (settings, expected) = rest.split_once(":\n").unwrap();
+        let (is_for_host, settings) = (settings.ends_with(FOR_HOST), settings.trim_end_matches(FOR_HOST));
         let (list, faults) =
             settings.strip_suffix(PRECISE).map_or((settings, Faults::Fatal), |list| (list, Faults::Precise));
         let marked = MEMORIES.iter().find_map(|&(mark, memory)| Some((list.strip_suffix(mark)?, memory)));
@@ -36,7 +38,7 @@ fn each_file_gives_what_it_expects() {
         let mut function =
             text::parse(input, &|_, variant| Some(Helper { name: "helper", variant, code: never_called })).unwrap();
         verify(&function).unwrap();
-        pipeline.run(&mut function, Assumptions { faults, memory }, &mut Report::default());
+        pipeline.run(&mut function, Assumptions { faults, memory, is_for_host }, &mut Report::default());
         let marks = if list == "liveness" { last_uses(&function) } else { Default::default() };
         let output = text::Listing { function: &function, last_uses: &|value| marks[value].clone() }.to_string();
         if std::env::var_os("UPDATE_EXPECTED").is_some() {

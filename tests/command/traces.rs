@@ -62,7 +62,7 @@ fn a_trace_names_functions_and_can_be_filtered_and_sent_to_a_file() {
 fn statistics_show_each_pass_even_after_standard_error_is_closed() {
     let folder = Folder::new();
     let source = format!("li a0, 1; addi a0, a0, 1; li a7, 57; ecall; {EXIT}");
-    let output = run("--stats --engine=jit", &folder.program("closes", Linking::Static, &source));
+    let output = run("--stats --engine=jit --passes=-host-regs", &folder.program("closes", Linking::Static, &source));
     let row =
         |name| text(&output.stderr).lines().find_map(|line| line.trim().strip_prefix(name)).unwrap().split_whitespace();
     assert!(output.status.success());

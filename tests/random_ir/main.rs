@@ -63,8 +63,9 @@ fn run(function: &Function, tier: Option<Tier>, seed: u64, memory: &mut Memory) 
     (exit, thread.env().clone(), memory.clone())
 }
 
-fn optimize(function: &mut Function, passes: PassSet) {
-    Pipeline::of(passes).run(function, Assumptions::default(), &mut Report::default());
+fn optimize(function: &mut Function, passes: PassSet, seed: u64) {
+    let assumed = Assumptions { is_for_host: !seed.is_multiple_of(4), ..Assumptions::default() };
+    Pipeline::of(passes).run(function, assumed, &mut Report::default());
 }
 
 proptest! {
@@ -77,7 +78,7 @@ proptest! {
         let expected = run(&function, None, seed, memory);
         for (list, passes) in pass_sets() {
             let mut optimized = function.clone();
-            optimize(&mut optimized, passes);
+            optimize(&mut optimized, passes, seed);
             prop_assert_eq!(&run(&optimized, None, seed, memory), &expected, "with {}:\n{}", list, optimized);
         }
     }
@@ -90,14 +91,14 @@ proptest! {
             for tier in [Tier::Baseline, Tier::Optimized] {
                 prop_assert_eq!(&run(&function, Some(tier), seed, memory), &expected, "{:?}, {}", tier, stage);
             }
-            optimize(&mut function, PassSet::ALL);
+            optimize(&mut function, PassSet::ALL, seed);
         }
     }
 
     #[test]
     fn the_text_form_round_trips(sketch in functions(), seed in any::<u64>().no_shrink()) {
         let (mut function, memory) = (sketch.build(), &mut Memory([0; _]));
-        optimize(&mut function, pass_sets().nth(seed as usize % pass_sets().count()).unwrap().1);
+        optimize(&mut function, pass_sets().nth(seed as usize % pass_sets().count()).unwrap().1, seed);
         let last_uses = rvrun_opt::last_uses(&function);
         let listing = text::Listing { function: &function, last_uses: &|value| last_uses[value].clone() };
         let parsed = text::parse(&listing.to_string(), &|name, variant| ((name, variant) == (STIR.name, STIR.variant)).then_some(STIR)).unwrap();

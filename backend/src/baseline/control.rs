@@ -1,48 +1,16 @@
 //! Calls, branches and the ways out of a function.
 
-use super::assembler::{RAX, RCX, RDI, RDX, Reg};
 use super::{Lowering, spill_slot};
 use crate::Code;
-use crate::code::{Relocation, Transfer};
-use crate::stubs::{self, JUMP_CACHE_MASK};
+use crate::assembler::{R11, RAX, Reg};
+use crate::code::{Relocation, Transfer, return_offset};
+use crate::stubs::Stub;
 use crate::thread::at;
 use cranelift_entity::EntityRef;
-use rvrun_ir::{Block, Cond, Edge, Inst, Link, Op, Value};
+use rvrun_ir::{Block, Cond, Edge, Inst, Op, Value};
 
-/// Where a C function takes the arguments after its first.
-const HELPER_ARGUMENTS: [Reg; 4] = [6, RDX, RCX, 8];
-
-impl Code {
-    /// One comparison catches both an interrupt and a host stack that has grown too deep.
-    pub(crate) fn poll(&mut self) {
-        x64!(self; cmp rsp, [r15 + at::STACK_LIMIT]; jb DWORD 0);
-        self.relocate(Relocation::OwnStub);
-    }
-
-    /// Baseline code has no frame, so it pads the stack around a call.
-    fn padded(&mut self, call: impl FnOnce(&mut Code)) {
-        x64!(self; push rax);
-        call(self);
-        x64!(self; pop rcx);
-    }
-
-    fn call_host(&mut self, function: *const ()) {
-        self.load_host_address(RAX, function);
-        self.padded(|code| x64!(code; call rax));
-    }
-
-    /// Puts in `rax` the code for the guest address in `rdi`, or the stub that finds it.
-    fn probe_jump_cache(&mut self) {
-        x64!(self
-            ; mov ecx, edi
-            ; and ecx, JUMP_CACHE_MASK
-            ; mov rax, [r15 + rcx * 8 + at::JUMP_CACHE + 8]
-            ; cmp rdi, [r15 + rcx * 8 + at::JUMP_CACHE]
-            ; je BYTE 0
-        );
-        self.skip(|code| code.load_host_address(RAX, stubs::look_up as *const ()));
-    }
-}
+/// Where `Stub::CallHelper` takes a helper's arguments.
+const HELPER_ARGUMENTS: [Reg; 4] = [3, 12, 13, 14];
 
 impl<'a> Lowering<'a> {
     /// What makes a block a head. The runtime sorts out which of the two sent it to its stub.
@@ -70,16 +38,16 @@ impl<'a> Lowering<'a> {
     pub(super) fn call(&mut self, value: Value, inst: &Inst) {
         match inst.op {
             Op::Order => {}
-            Op::Mb => x64!(self.code; lock or DWORD [r15 + at::OPERANDS], BYTE 0),
+            Op::Mb => x64!(self.code; lock or DWORD [rbp + at::OPERANDS], BYTE 0),
             Op::Syscall => {
                 self.spill_all();
-                self.code.call_host(stubs::system_call as *const ());
+                self.code.call_stub(Stub::SystemCall);
             }
             Op::Call => {
                 self.spill_all();
                 inst.args().iter().zip(HELPER_ARGUMENTS).for_each(|(&arg, reg)| self.copy_to(arg, reg));
-                x64!(self.code; lea rdi, [r15 + at::env(0)]);
-                self.code.call_host(self.function.calls[inst.imm as usize].helper.code as *const ());
+                self.code.load_host_address(RAX, self.function.calls[inst.imm as usize].helper.code as *const ());
+                self.code.call_stub(Stub::CallHelper);
                 let result = self.allocate();
                 self.code.copy(result, RAX);
                 self.define(value, result);
@@ -89,38 +57,37 @@ impl<'a> Lowering<'a> {
     }
 
     fn call_guest(&mut self, inst: &Inst) {
-        if inst.op == Op::CallPtr {
-            self.copy_to(inst.arg(0), RDI);
-            self.consume(&Inst::new(inst.op, inst.form, &inst.args()[..1]));
-            self.spill_all();
-            self.code.probe_jump_cache();
-            self.code.padded(|code| x64!(code; call rax));
-        } else {
-            self.spill_all();
-            self.code.padded(|code| {
-                x64!(code; call DWORD 0);
-                code.relocate(Relocation::Link { target: inst.imm, link: Link::Head, kind: Transfer::Call });
-            });
+        self.prepare_transfer(inst, inst.op == Op::CallPtr);
+        self.code.call_guest((inst.op == Op::CallTb).then_some(inst.imm), return_offset(self.function, inst));
+        x64!(self.code; je BYTE 1; ret);
+    }
+
+    /// Empties the registers, and puts the target of `inst` in `rax` if it `is_indirect`.
+    fn prepare_transfer(&mut self, inst: &Inst, is_indirect: bool) {
+        // Spilling may need `rax`.
+        let target = if self.spills_after(inst) { R11 } else { RAX };
+        if is_indirect {
+            self.copy_to(inst.arg(0), target);
         }
-        self.copy_to(inst.args()[inst.args().len() - 1], RCX);
-        x64!(self.code; cmp rax, rcx; je BYTE 1; ret);
+        self.consume(inst);
+        self.spill_all();
+        if is_indirect {
+            self.code.copy(RAX, target);
+        }
     }
 
     pub(super) fn end_block(&mut self, block: Block, inst: &Inst) {
         let edges = &self.function[block].edges;
         match inst.op {
             Op::Brcond => self.compare(inst.arg(0), inst.arg(1)),
-            Op::Brpoll => x64!(self.code; cmp QWORD [r15 + at::STACK_LIMIT], BYTE 0),
-            Op::GotoPtr => self.copy_to(inst.arg(0), RDI),
-            Op::Ret => self.copy_to(inst.arg(0), RCX),
+            Op::Brpoll => self.code.test_doorbell(),
             _ => {}
         }
-        self.consume(inst);
-        self.spill_all();
+        self.prepare_transfer(inst, matches!(inst.op, Op::GotoPtr | Op::Ret));
         match inst.op {
             Op::Br => self.take_edge(&edges[0]),
             Op::Brcond | Op::Brpoll => {
-                let cond = if inst.op == Op::Brcond { inst.cond() } else { Cond::Lt };
+                let cond = if inst.op == Op::Brcond { inst.cond() } else { Cond::Ltu };
                 self.take_edge_if(cond, &edges[0]);
                 self.take_edge(&edges[1]);
             }
@@ -128,16 +95,9 @@ impl<'a> Lowering<'a> {
                 x64!(self.code; jmp DWORD 0);
                 self.link(inst, Transfer::Jump);
             }
-            Op::GotoPtr => {
-                self.code.probe_jump_cache();
-                x64!(self.code; jmp rax);
-            }
-            Op::Ret => x64!(self.code; mov rax, rcx; ret),
-            _ => {
-                self.code.load_constant(RDI, inst.attr.into());
-                self.code.load_host_address(RAX, stubs::leave as *const ());
-                x64!(self.code; jmp rax);
-            }
+            Op::GotoPtr => self.code.jump_indirect(),
+            Op::Ret => x64!(self.code; ret),
+            _ => self.code.leave(inst.trap()),
         }
     }
 
@@ -149,7 +109,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn link(&mut self, jump: &Inst, kind: Transfer) {
-        self.code.relocate(Relocation::Link { target: jump.imm, link: jump.link(), kind });
+        self.code.link(jump.imm, jump.link(), kind);
     }
 
     /// Has the jump that was just emitted lead to `target`.

@@ -1,9 +1,10 @@
 //! The common floating-point ops. A NaN, which the host treats differently, goes to the evaluator.
 
 use super::Lowering;
-use super::assembler::{RAX, RDI, Reg};
+use crate::Code;
+use crate::assembler::{R11, RAX, Reg};
+use crate::stubs::Stub;
 use crate::thread::at;
-use crate::{Code, mxcsr};
 use rvrun_host::{HostFeatures, has};
 use rvrun_ir::float::flags;
 use rvrun_ir::{Cond, FloatCond, Form, Inst, IntKind, Op, Rounding, Value};
@@ -54,35 +55,31 @@ impl Lowering<'_> {
     }
 
     fn copy_sign(&mut self, inst: &Inst) -> Reg {
-        self.copy_to(inst.arg(1), RDI);
+        self.copy_to(inst.arg(1), R11);
         let (result, sign) = (self.change_sign(inst), inst.form.lane_bits() as i8 - 1);
-        x64!(self.code; shr rdi, sign; shl rdi, sign; or Rq(result), rdi);
+        x64!(self.code; shr r11, sign; shl r11, sign; or Rq(result), r11);
         result
     }
 
     /// The result of a write means nothing.
     fn access_state(&mut self, inst: &Inst) -> Reg {
         let result = self.allocate();
-        let call = |code: &mut Code, stub: unsafe extern "C" fn()| {
-            code.load_host_address(RAX, stub as *const ());
-            x64!(code; call rax);
-        };
         let set = |code: &mut Code, place: i32, mask: u8| {
-            x64!(code; and edi, mask.into(); mov [r15 + place], dil);
-            call(code, mxcsr::acquire_stub);
+            x64!(code; and r11d, mask.into(); mov [rbp + place], r11b);
+            code.call_stub(Stub::AcquireFloatState);
         };
-        inst.args().iter().for_each(|&arg| self.copy_to(arg, RDI));
+        inst.args().iter().for_each(|&arg| self.copy_to(arg, R11));
         match inst.op {
             Op::RdFlags => {
-                call(self.code, mxcsr::collect_stub);
-                x64!(self.code; movzx Rd(result), BYTE [r15 + at::FLOAT_FLAGS]);
+                self.code.call_stub(Stub::CollectFlags);
+                x64!(self.code; movzx Rd(result), BYTE [rbp + at::FLOAT_FLAGS]);
             }
             Op::WrFlags => set(self.code, at::FLOAT_FLAGS, flags::ALL),
-            Op::RdMode => x64!(self.code; movzx Rd(result), BYTE [r15 + at::FLOAT_MODE]),
+            Op::RdMode => x64!(self.code; movzx Rd(result), BYTE [rbp + at::FLOAT_MODE]),
             _ => {
-                x64!(self.code; cmp dil, [r15 + at::FLOAT_MODE]; je BYTE 0);
+                x64!(self.code; cmp r11b, [rbp + at::FLOAT_MODE]; je BYTE 0);
                 self.code.skip(|code| {
-                    call(code, mxcsr::collect_stub);
+                    code.call_stub(Stub::CollectFlags);
                     set(code, at::FLOAT_MODE, 7);
                 });
             }
@@ -143,7 +140,7 @@ impl Lowering<'_> {
         let double = inst.form == Form::F64;
         if inst.rounding() != Rounding::Dynamic && !(inst.op == Op::Cvt && double) {
             // If the host is in another mode, a NaN as an operand leads to the evaluator, and raises nothing.
-            x64!(self.code; cmp BYTE [r15 + at::FLOAT_MODE], inst.attr as i8; je BYTE 0);
+            x64!(self.code; cmp BYTE [rbp + at::FLOAT_MODE], inst.attr as i8; je BYTE 0);
             self.code.skip(|code| x64!(code; pcmpeqd xmm0, xmm0));
         }
         match inst.op {

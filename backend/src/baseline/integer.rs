@@ -1,7 +1,7 @@
 //! The scalar ops that work in general registers.
 
 use super::Lowering;
-use super::assembler::{RAX, RCX, RDX, Reg, Source};
+use crate::assembler::{R11, RAX, RCX, RDX, Reg, Source};
 use rvrun_host::{HostFeatures, has};
 use rvrun_ir::{Cond, Form, Inst, MemOp, Op, Type, Value};
 
@@ -60,7 +60,7 @@ impl Lowering<'_> {
     pub(super) fn compare(&mut self, a: Value, b: Value) {
         match (self.source(b), self.source(a)) {
             (Source::Immediate(0), Source::Register(a)) => x64!(self.code; test Rq(a), Rq(a)),
-            (Source::Immediate(b), Source::Memory(place)) => with_memory!(self.code; (cmp QWORD) [r15] + place, b),
+            (Source::Immediate(b), Source::Memory(place)) => with_memory!(self.code; (cmp QWORD) [rbp] + place, b),
             (b, _) => {
                 let a = self.register(a);
                 with_source!(self.code; cmp a, b);
@@ -79,7 +79,7 @@ impl Lowering<'_> {
 
     fn extended(&mut self, size: MemOp, value: Value) -> Reg {
         let source = self.source(value);
-        let result = self.allocate();
+        let result = self.allocate_result(value);
         self.code.extend_from(size, result, source);
         result
     }
@@ -102,6 +102,13 @@ impl Lowering<'_> {
 
     fn arithmetic(&mut self, inst: &Inst) -> Reg {
         let source = self.source(inst.arg(1));
+        if let (Op::Add, Form::I64, Source::Immediate(addend)) = (inst.op, inst.form, source)
+            && self.reusable(inst.arg(0)).is_none()
+        {
+            let (base, result) = (self.register(inst.arg(0)), self.allocate_result(inst.arg(0)));
+            with_memory!(self.code; (lea Rq(result),) [Rq(base)] + addend);
+            return result;
+        }
         let result = self.scratch_copy(inst.arg(0));
         match inst.op {
             Op::Add => with_source!(self.code; add result, source),
@@ -127,14 +134,19 @@ impl Lowering<'_> {
     fn shift(&mut self, inst: &Inst) -> Reg {
         let count = self.immediate(inst.arg(1));
         if count.is_none() {
-            self.copy_to(inst.arg(1), RCX);
+            self.copy_to(inst.arg(1), RAX);
         }
         let (result, wide) = (self.scratch_copy(inst.arg(0)), inst.form == Form::I64);
         macro_rules! by_count {
             ($op:ident) => {
                 match count {
                     Some(count) => sized!(self.code, wide; $op result, count as i8),
-                    None => sized!(self.code, wide; $op result, cl),
+                    // The count must be in `rcx`, which is a home.
+                    None => {
+                        x64!(self.code; xchg rax, rcx);
+                        sized!(self.code, wide; $op if result == RCX { RAX } else { result }, cl);
+                        x64!(self.code; xchg rax, rcx);
+                    }
                 }
             };
         }
@@ -164,13 +176,15 @@ impl Lowering<'_> {
     fn multiply_high(&mut self, inst: &Inst) -> Reg {
         let result = self.allocate();
         self.copy_to(inst.arg(0), RAX);
-        self.copy_to(inst.arg(1), RDX);
+        self.copy_to(inst.arg(1), result);
+        self.code.copy(R11, RDX);
         if inst.op == Op::Mulsh {
-            x64!(self.code; imul rdx)
+            x64!(self.code; imul Rq(result))
         } else {
-            x64!(self.code; mul rdx)
+            x64!(self.code; mul Rq(result))
         }
         self.code.copy(result, RDX);
+        self.code.copy(RDX, R11);
         result
     }
 
@@ -178,18 +192,20 @@ impl Lowering<'_> {
     fn divide(&mut self, inst: &Inst) -> Reg {
         let (result, wide) = (self.allocate(), inst.form == Form::I64);
         self.copy_to(inst.arg(0), RAX);
-        self.copy_to(inst.arg(1), RCX);
-        x64!(self.code; lea rdx, [rcx + 1]);
-        sized!(self.code, wide; cmp RDX, BYTE 1);
+        self.copy_to(inst.arg(1), result);
+        x64!(self.code; lea r11, [Rq(result) + 1]);
+        sized!(self.code, wide; cmp R11, BYTE 1);
         self.code.jump_if(Cond::Leu);
         self.with_fallback(inst, result, |code| {
+            code.copy(R11, RDX);
             match (matches!(inst.op, Op::Div | Op::Rem), wide) {
-                (true, true) => x64!(code; cqo; idiv rcx),
-                (true, false) => x64!(code; cdq; idiv ecx),
-                (false, true) => x64!(code; xor edx, edx; div rcx),
-                (false, false) => x64!(code; xor edx, edx; div ecx),
+                (true, true) => x64!(code; cqo; idiv Rq(result)),
+                (true, false) => x64!(code; cdq; idiv Rd(result)),
+                (false, true) => x64!(code; xor edx, edx; div Rq(result)),
+                (false, false) => x64!(code; xor edx, edx; div Rd(result)),
             }
             code.copy(result, if matches!(inst.op, Op::Div | Op::Divu) { RAX } else { RDX });
+            code.copy(RDX, R11);
         });
         result
     }

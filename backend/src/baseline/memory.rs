@@ -1,12 +1,11 @@
 //! Loads and stores, of `env` and of guest memory, and atomic ops.
 
-use super::assembler::{RAX, Reg, Source};
 use super::{Lowering, spill_slot};
 use crate::Code;
+use crate::assembler::{RAX, RBP, Reg, Source};
+use crate::convention::{HOMES, home_of, overlaps_word};
 use crate::thread::at;
-use rvrun_ir::{Inst, MemOp, Op, Type, Value};
-
-const R15: Reg = 15;
+use rvrun_ir::{EnvAccess, Inst, MemOp, Op, Type, Value};
 
 impl Code {
     fn load_sized(&mut self, size: MemOp, target: Reg, base: Reg, offset: i32) {
@@ -44,38 +43,59 @@ macro_rules! of_size {
 }
 
 impl Lowering<'_> {
-    pub(super) fn load_env(&mut self, value: Value, inst: &Inst) {
-        let Some(access) = inst.env_access() else { return };
-        match access.size {
-            MemOp::U64 => self.define_from_env(value, access.offset),
-            MemOp::U128 => self.code.copy_vector(spill_slot(value), at::env(access.offset)),
-            size => {
-                let result = self.allocate();
-                self.code.load_sized(size, result, R15, at::env(access.offset));
-                self.define(value, result);
+    /// The words that `access` touches and that are in registers.
+    fn homes_within(access: EnvAccess) -> impl Iterator<Item = (u32, Reg)> {
+        HOMES.into_iter().filter(move |home| overlaps_word(&access.bytes(), home.0))
+    }
+
+    pub(super) fn load_env(&mut self, value: Value, access: EnvAccess) {
+        if access.size == MemOp::U64 && access.offset.is_multiple_of(8) {
+            return self.define_from_env(value, access.offset);
+        }
+        Self::homes_within(access).for_each(|(word, home)| self.code.store(at::env(word), home));
+        if access.size == MemOp::U128 {
+            return self.code.copy_vector(spill_slot(value), at::env(access.offset));
+        }
+        let result = self.allocate();
+        self.code.load_sized(access.size, result, RBP, at::env(access.offset));
+        self.define(value, result);
+    }
+
+    pub(super) fn store_env(&mut self, inst: &Inst, access: EnvAccess) {
+        match (access.size, home_of(access.offset)) {
+            (MemOp::U64, Some(home)) => {
+                self.move_home(inst.arg(0), home);
+                self.consume(inst);
+            }
+            (MemOp::U64, None) if access.offset.is_multiple_of(8) => self.store_in_memory(inst, access),
+            _ => {
+                for (word, home) in Self::homes_within(access) {
+                    self.vacate(home);
+                    self.code.store(at::env(word), home);
+                }
+                self.store_in_memory(inst, access);
+                Self::homes_within(access).for_each(|(word, home)| self.code.load(home, at::env(word)));
             }
         }
     }
 
-    pub(super) fn store_env(&mut self, inst: &Inst) {
-        let Some(access) = inst.env_access() else { return };
+    fn store_in_memory(&mut self, inst: &Inst, access: EnvAccess) {
         let (stored, place) = (inst.arg(0), at::env(access.offset));
-        let bytes = access.offset..access.offset + access.size.bytes();
+        let bytes = access.bytes();
         if access.ty == Type::Vec {
             self.forget_env(bytes);
             self.copy_to_memory(stored, place);
         } else if let (MemOp::U64, Some(immediate)) = (access.size, self.immediate(stored)) {
             self.forget_env(bytes);
-            with_memory!(self.code; (mov QWORD) [r15] + place, immediate);
+            with_memory!(self.code; (mov QWORD) [rbp] + place, immediate);
         } else {
             let source = self.register(stored);
             self.consume(inst);
             self.forget_env(bytes);
-            if access.size == MemOp::U64 {
-                self.code.store(place, source);
+            self.code.store_sized(access.size, source, RBP, place);
+            // A home changes without notice, so it mirrors nothing.
+            if access.size == MemOp::U64 && HOMES.iter().all(|home| home.1 != source) {
                 self.registers.set_mirror(source, access.offset);
-            } else {
-                self.code.store_sized(access.size, source, R15, place);
             }
         }
     }
@@ -97,11 +117,11 @@ impl Lowering<'_> {
                     self.code.load_sized(size, RAX, base, offset);
                     x64!(self.code; movq xmm0, rax);
                 }
-                x64!(self.code; movups [r15 + spill_slot(value)], xmm0);
+                x64!(self.code; movups [rbp + spill_slot(value)], xmm0);
             }
             (Op::GuestSt, Type::Vec) => {
                 self.copy_to_memory(inst.arg(0), at::OPERANDS);
-                x64!(self.code; movups xmm0, [r15 + at::OPERANDS]; movq rax, xmm0);
+                x64!(self.code; movups xmm0, [rbp + at::OPERANDS]; movq rax, xmm0);
                 self.note_access();
                 if size == MemOp::U128 {
                     x64!(self.code; movups [Rq(base) + offset], xmm0);
@@ -110,7 +130,7 @@ impl Lowering<'_> {
                 }
             }
             (Op::GuestLd, _) => {
-                let result = self.allocate();
+                let result = self.allocate_result(inst.arg(0));
                 self.note_access();
                 self.code.load_sized(size, result, base, offset);
                 self.define(value, result);
@@ -145,7 +165,7 @@ impl Code {
     /// Extends the low bytes of `source` into `target`.
     pub(super) fn extend_from(&mut self, size: MemOp, target: Reg, source: Source) {
         match (source, size) {
-            (Source::Memory(place), _) => self.load_sized(size, target, R15, place),
+            (Source::Memory(place), _) => self.load_sized(size, target, RBP, place),
             (Source::Immediate(value), _) => {
                 self.load_constant(target, value.into());
                 self.extend_from(size, target, Source::Register(target));

@@ -1,13 +1,9 @@
 //! Lowers unoptimized IR in one pass, for code that is still cold.
 //!
-//! Guest registers stay in `env`, so its state is exact at every instruction. Loads from `env`
-//! fold into operands, and a host register remembers which guest register it mirrors. The common
-//! scalar ops are inline, and the evaluator computes the rest. Nothing is allocated for an op.
-
-#![expect(clippy::useless_conversion, reason = "dynasm converts every register number")]
-
-#[macro_use]
-mod assembler;
+//! Each guest register stays in `env` or in its home register, so the state is exact at every
+//! instruction. Loads from `env` fold into operands, and a host register remembers which guest
+//! register it mirrors. The common scalar ops are inline, and the evaluator computes the rest.
+//! Nothing is allocated for an op.
 
 mod control;
 mod float;
@@ -15,12 +11,13 @@ mod integer;
 mod memory;
 mod registers;
 
+use crate::code::Relocation;
+use crate::stubs::{Stub, describe};
 use crate::thread::{SPILL_SLOTS, at};
-use crate::{Code, CompileError, stubs};
-use assembler::{RAX, RDI};
+use crate::{Code, CompileError};
 use cranelift_entity::EntityRef;
 use registers::{Place, Registers};
-use rvrun_ir::{Block, Effects, Function, Inst, Link, Op, Type, Value};
+use rvrun_ir::{Block, Effects, EnvAccess, Function, Inst, Link, Op, Type, Value};
 
 /// Holds the tables that every compilation reuses.
 #[derive(Default)]
@@ -41,8 +38,8 @@ struct Lowering<'a> {
     registers: Registers,
     /// The offset of the guest instruction from the base.
     guest_offset: i32,
-    /// The instruction after this one.
-    following: Option<&'a Inst>,
+    /// The offset of the word of `env` that the next instruction stores this one's result to, or 0.
+    destination: u32,
 }
 
 impl Baseline {
@@ -56,10 +53,12 @@ impl Baseline {
         code.clear();
         self.prepare(function);
         let registers = Registers::default();
-        let mut lowering = Lowering { function, code, tables: self, registers, guest_offset: 0, following: None };
+        let mut lowering = Lowering { function, code, tables: self, registers, guest_offset: 0, destination: 0 };
         if link == Link::Head {
             lowering.poll_and_count();
         }
+        x64!(lowering.code; inc DWORD [rip + 0]);
+        lowering.code.relocate(Relocation::OwnRuns);
         for &block in &function.layout {
             if block == function.entry() || lowering.lone_jump(block).is_none() {
                 lowering.block(block);
@@ -93,12 +92,27 @@ impl Lowering<'_> {
         let insts = &function[block].insts;
         for (index, &value) in insts.iter().enumerate() {
             let inst = &function[value];
-            self.following = insts.get(index + 1).map(|&next| &function[next]);
+            let store = insts.get(index + 1).map(|&next| &function[next]).filter(|next| next.op == Op::St);
+            self.destination = store
+                .filter(|store| store.arg(0) == value && store.form.ty().bits() == 64)
+                .map_or(0, |store| store.imm as u32);
             self.registers.unlock();
             match inst.op {
                 Op::InsnStart => self.guest_offset = inst.imm as i32,
-                op if op.has(Effects::LOADS_ENV) => self.load_env(value, inst),
-                op if op.has(Effects::STORES_ENV) => self.store_env(inst),
+                Op::Take => self.define_from_env(value, inst.imm as u32),
+                Op::Pass => self.store_env(inst, EnvAccess::whole(Type::I64, inst.imm as u32)),
+                Op::Split => {
+                    self.copy_to_memory(inst.arg(0), spill_slot(value));
+                    self.consume(inst);
+                }
+                Op::Hold => self.consume(inst),
+                op if let Some(access) = inst.env_access() => {
+                    if op.has(Effects::LOADS_ENV) {
+                        self.load_env(value, access)
+                    } else {
+                        self.store_env(inst, access)
+                    }
+                }
                 op if op.has(Effects::FAULTS) => self.access_guest(value, inst),
                 op if op.has(Effects::ENDS) => self.end_block(block, inst),
                 op if !op.is_computed() => self.call(value, inst),
@@ -116,9 +130,7 @@ impl Lowering<'_> {
         for (&arg, place) in inst.args().iter().zip((at::OPERANDS..).step_by(16)) {
             self.copy_to_memory(arg, place);
         }
-        self.code.load_constant(RDI, stubs::describe(inst));
-        self.code.load_host_address(RAX, stubs::evaluate as *const ());
-        x64!(self.code; call rax);
+        self.code.call_evaluator(Stub::Evaluate, describe(inst));
     }
 
     fn take_evaluated(&mut self, value: Value, inst: &Inst) {

@@ -3,16 +3,18 @@
 //! A scalar of any type sits in a general register, with zeros above its bits. A vector always
 //! sits in its spill slot, and so does any value outside the block that defines it.
 
-use super::assembler::{RAX, Reg, Source};
 use super::{Lowering, spill_slot};
+use crate::assembler::{RAX, Reg, Source};
+use crate::convention::{home_of, overlaps_word};
 use crate::thread::at;
 use cranelift_entity::EntityRef;
 use rvrun_ir::{Inst, Op, Type, Value};
 use smallvec::SmallVec;
 use std::ops::Range;
 
-/// `rbx`, `rsi` and `r8` to `r14`, taken in turn so that the oldest mirror goes first.
-const POOL: [Reg; 9] = [3, 6, 8, 9, 10, 11, 12, 13, 14];
+/// `rbx`, `r10` and `r12` to `r14`, taken in turn so that the oldest mirror goes first. `rax` and
+/// `r11` never hold a value from one op to the next, and the others are homes.
+const POOL: [Reg; 5] = [3, 10, 12, 13, 14];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Place {
@@ -65,7 +67,10 @@ impl Lowering<'_> {
 
     /// Defines `value` as eight bytes of `env`, without any code.
     pub(super) fn define_from_env(&mut self, value: Value, offset: u32) {
-        self.settle(value, self.registers.mirror_of(offset).map_or(Place::Env(offset), Place::Register));
+        self.settle(
+            value,
+            home_of(offset).or_else(|| self.registers.mirror_of(offset)).map_or(Place::Env(offset), Place::Register),
+        );
     }
 
     /// Counts off the uses that `inst` makes. Its operands' registers stay locked.
@@ -89,14 +94,14 @@ impl Lowering<'_> {
             }
         }
         let all = POOL.iter().fold(0, |all, reg| all | 1 << reg);
-        let taken = if held == all { self.registers.locked } else { held };
+        let taken = if held & all == all { self.registers.locked } else { held };
         let reg = loop {
             self.registers.turn = if self.registers.turn + 1 == POOL.len() { 0 } else { self.registers.turn + 1 };
             if taken & 1 << POOL[self.registers.turn] == 0 {
                 break POOL[self.registers.turn];
             }
         };
-        if held == all {
+        if held & all == all {
             self.spill_where(|place| place == Place::Register(reg));
         }
         self.registers.set_mirror(reg, 0);
@@ -122,23 +127,62 @@ impl Lowering<'_> {
         reg
     }
 
-    /// A register that holds `value`, and may be overwritten with a result.
+    /// The values that are in `reg`.
+    fn values_in(&self, reg: Reg) -> impl Iterator<Item = Value> {
+        self.registers.live.iter().copied().filter(move |&value| self.place(value) == Place::Register(reg))
+    }
+
+    /// A register for a result that one instruction writes after it has read `operand`. That is the
+    /// home which the result is bound for, if nothing else needs what is there.
+    pub(super) fn allocate_result(&mut self, operand: Value) -> Reg {
+        let is_free = |&home: &Reg| self.values_in(home).all(|value| value == operand && self.is_last_use(value));
+        home_of(self.destination).filter(is_free).unwrap_or_else(|| self.allocate())
+    }
+
+    fn is_last_use(&self, value: Value) -> bool {
+        self.tables.uses[value.index()] == 1
+    }
+
+    /// The register of `value`, if the result may overwrite it.
+    pub(super) fn reusable(&self, value: Value) -> Option<Reg> {
+        let Place::Register(reg) = self.place(value) else { return None };
+        let mirrored = self.registers.mirrors[usize::from(reg)];
+        let is_spare = if POOL.contains(&reg) {
+            mirrored == 0 || mirrored == self.destination
+        } else {
+            home_of(self.destination) == Some(reg)
+        };
+        let is_alone = self.values_in(reg).count() == 1 && self.registers.locked & 1 << reg == 0;
+        (is_spare && is_alone && self.is_last_use(value)).then_some(reg)
+    }
+
+    /// A register that holds `value`, and may be overwritten with the result.
     pub(super) fn scratch_copy(&mut self, value: Value) -> Reg {
-        if let Place::Register(reg) = self.place(value) {
-            let shared =
-                self.registers.live.iter().any(|&other| other != value && self.place(other) == Place::Register(reg));
-            let mirrored = self.registers.mirrors[usize::from(reg)];
-            let about_to_be_stale = |next: &Inst| next.op == Op::St && next.imm == i64::from(mirrored);
-            let spare = self.tables.uses[value.index()] == 1 && !shared && self.registers.locked & 1 << reg == 0;
+        if let Some(reg) = self.reusable(value) {
             self.registers.locked |= 1 << reg;
-            if spare && (mirrored == 0 || self.following.is_some_and(about_to_be_stale)) {
-                self.registers.set_mirror(reg, 0);
-                return reg;
-            }
+            self.registers.set_mirror(reg, 0);
+            return reg;
         }
-        let reg = self.allocate();
+        if let Place::Register(reg) = self.place(value) {
+            self.registers.locked |= 1 << reg;
+        }
+        let home = home_of(self.destination).filter(|&home| self.values_in(home).next().is_none());
+        let reg = home.unwrap_or_else(|| self.allocate());
         self.copy_to(value, reg);
         reg
+    }
+
+    /// Puts `value` in `home`.
+    pub(super) fn move_home(&mut self, value: Value, home: Reg) {
+        if self.place(value) != Place::Register(home) {
+            self.vacate(home);
+            self.copy_to(value, home);
+        }
+    }
+
+    /// Spills the values that are in `home`, before it changes.
+    pub(super) fn vacate(&mut self, home: Reg) {
+        self.spill_where(|place| place == Place::Register(home));
     }
 
     pub(super) fn immediate(&self, value: Value) -> Option<i32> {
@@ -197,6 +241,11 @@ impl Lowering<'_> {
         }
     }
 
+    /// Whether a value will be left to spill after `inst`.
+    pub(super) fn spills_after(&self, inst: &Inst) -> bool {
+        self.registers.live.iter().any(|&value| !inst.args().contains(&value) || !self.is_last_use(value))
+    }
+
     /// Empties the registers, before a call or the end of a block. This leaves the flags alone.
     pub(super) fn spill_all(&mut self) {
         self.spill_where(|_| true);
@@ -205,7 +254,7 @@ impl Lowering<'_> {
 
     /// Lets go of the bytes of `env` that are about to change.
     pub(super) fn forget_env(&mut self, bytes: Range<u32>) {
-        let overlaps = |offset: u32| offset < bytes.end && bytes.start < offset + 8;
+        let overlaps = |offset: u32| overlaps_word(&bytes, offset);
         self.spill_where(|place| matches!(place, Place::Env(offset) if overlaps(offset)));
         for mirrored in &mut self.registers.mirrors {
             *mirrored = if overlaps(*mirrored) { 0 } else { *mirrored };

@@ -1,56 +1,34 @@
 //! Calls, branches and the ways out of a function.
 
-use super::finish::Symbol;
-use super::lowering::{CONVENTION, Lowering, OWN_MEMORY};
-use crate::stubs::{self, JUMP_CACHE_MASK};
+use super::lowering::{Lowering, OWN_MEMORY};
+use super::machine::{Call, Exit, Symbol};
+use crate::code::return_offset;
 use crate::thread::at;
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, TrapCode, types};
+use cranelift_codegen::ir::{self as clif, AtomicRmwOp, BlockArg, BlockCall, ExceptionTableData, InstBuilder, types};
 use cranelift_codegen::isa::CallConv;
-use rvrun_ir::{Edge, Inst, Op, Trap};
+use rvrun_ir::{Edge, Inst, Op, words};
 use smallvec::SmallVec;
 
-/// Marks the end of a call that does not return.
-const UNREACHABLE: TrapCode = TrapCode::unwrap_user(1);
+/// For each carried word, which result of a call in the convention `Tail` has the register of its argument.
+const RESULTS: [u32; words::CARRIED.len()] = [4, 3, 2, 1, 5, 6];
 
 impl Lowering<'_> {
     /// Runs `rare` in a cold block, which it must end, if `condition` holds.
     pub fn leave_if(&mut self, condition: clif::Value, rare: impl FnOnce(&mut Self)) {
-        let (cold, rest, thread) = (self.new_block(true), self.sibling_block(), self.thread);
+        let (cold, rest) = (self.new_block(true), self.sibling_block());
         self.ins().brif(condition, cold, &[], rest, &[]);
         self.cursor.goto_bottom(cold);
         rare(self);
         self.cursor.goto_bottom(rest);
-        self.thread = thread;
     }
 
-    fn exit(&mut self, trap: Trap) {
-        let trap = self.int(trap as i64);
-        self.never_return(Symbol::Host(stubs::leave as *const ()), &[trap]);
-    }
-
-    fn never_return(&mut self, callee: Symbol, args: &[clif::Value]) {
-        self.call_symbol(callee, CONVENTION, args, false);
-        self.ins().trap(UNREACHABLE);
-    }
-
-    /// The code for the guest address `pc`, or the stub that finds it.
-    fn probe_jump_cache(&mut self, pc: clif::Value) -> clif::Value {
-        let thread = self.thread();
-        let index = self.ins().band_imm_u(pc, i64::from(JUMP_CACHE_MASK));
-        let offset = self.ins().ishl_imm_u(index, 3);
-        let entry = self.ins().iadd(thread, offset);
-        let code = self.ins().load(types::I64, OWN_MEMORY, entry, at::JUMP_CACHE + 8);
-        let tag = self.ins().load(types::I64, OWN_MEMORY, entry, at::JUMP_CACHE);
-        let hit = self.ins().icmp(IntCC::Equal, pc, tag);
-        let (missed, found) = (self.new_block(true), self.sibling_block());
-        self.ins().brif(hit, found, &[code.into()], missed, &[]);
-        self.cursor.goto_bottom(missed);
-        let stub = self.symbol_value(Symbol::Host(stubs::look_up as *const ()));
-        self.ins().jump(found, &[stub.into()]);
-        self.cursor.goto_bottom(found);
-        self.cursor.func.dfg.append_block_param(found, types::I64)
+    /// Makes a call that keeps every register.
+    pub fn call_quietly(&mut self, symbol: Symbol) {
+        let signature = self.signature(CallConv::PreserveAll, 0, 0);
+        let callee = self.callee(symbol, signature);
+        self.ins().call(callee, &[]);
     }
 
     /// The ops that neither compute, touch memory nor end a block.
@@ -60,42 +38,73 @@ impl Lowering<'_> {
             Op::Order => {}
             // A locked instruction is a cheaper barrier than the `mfence` that Cranelift would use.
             Op::Mb => {
-                let thread = self.thread();
-                let (address, zero) = (self.ins().iadd_imm_s(thread, i64::from(at::OPERANDS)), self.int(0));
+                let (address, zero) = (self.address(at::OPERANDS), self.int(0));
                 self.ins().atomic_rmw(types::I64, OWN_MEMORY, AtomicRmwOp::Add, address, zero);
             }
-            Op::Syscall => {
-                self.call_symbol(Symbol::Host(stubs::system_call as *const ()), CallConv::SystemV, &[], false);
-                self.thread = None;
+            Op::Call => return Some(self.call_helper(inst)),
+            Op::Syscall => self.transfer(Call::System, inst),
+            op => {
+                let target = (op == Op::CallTb).then_some(inst.imm);
+                self.transfer(Call::Guest { target, back: return_offset(self.function, inst) }, inst);
             }
-            Op::Call => {
-                let thread = self.thread();
-                let mut args = SmallVec::<[_; 5]>::from_elem(self.ins().iadd_imm_s(thread, i64::from(at::env(0))), 1);
-                args.extend(inst.args().iter().map(|&arg| self.value(arg)));
-                let helper = Symbol::Host(self.function.calls[inst.imm as usize].helper.code as *const ());
-                let call = self.call_symbol(helper, CallConv::SystemV, &args, true);
-                self.thread = None;
-                return Some(self.cursor.func.dfg.first_result(call));
-            }
-            _ => self.call_guest(inst),
         }
         None
     }
 
-    fn call_guest(&mut self, inst: &Inst) {
-        let call = if inst.op == Op::CallPtr {
-            let pc = self.value(inst.arg(0));
-            let (code, signature) = (self.probe_jump_cache(pc), self.signature(CONVENTION, 1, true));
-            self.ins().call_indirect(signature, code, &[pc])
+    fn call_helper(&mut self, inst: &Inst) -> clif::Value {
+        let call = &self.function.calls[inst.imm as usize];
+        self.with_resident_in_env(call.reads.iter().chain(&call.writes), |this| {
+            let mut args = SmallVec::<[_; 5]>::from_elem(this.address(at::env(0)), 1);
+            args.extend(inst.args().iter().map(|&arg| this.value(arg)));
+            this.call_function(call.helper.code as *const (), &args)
+        })
+    }
+
+    /// Calls a C function of integers.
+    pub fn call_function(&mut self, function: *const (), args: &[clif::Value]) -> clif::Value {
+        let signature = self.signature(CallConv::SystemV, args.len(), 1);
+        let callee = self.callee(Symbol::Call(Call::Helper(function)), signature);
+        let call = self.ins().call(callee, args);
+        self.cursor.func.dfg.first_result(call)
+    }
+
+    /// Calls code that takes and gives the carried words. Only as a `try_call` does a call with so
+    /// many results keep no register.
+    fn transfer(&mut self, call: Call, inst: &Inst) {
+        let (symbol, args, after) = (Symbol::Call(call), self.outgoing(), self.sibling_block());
+        let signature = self.signature(CallConv::Tail, args.len(), RESULTS.len() + 1);
+        let dfg = &mut self.cursor.func.dfg;
+        self.carried = RESULTS.map(|_| Some(dfg.append_block_param(after, types::I64)));
+        let edge = BlockCall::new(after, RESULTS.map(BlockArg::TryCallRet), &mut dfg.value_lists);
+        let table = dfg.exception_tables.push(ExceptionTableData::new(signature, edge, []));
+        if let Some(target) = self.announce(symbol, inst) {
+            self.ins().try_call_indirect(target, &args, table);
         } else {
-            self.call_symbol(Symbol::Call(inst.imm), CONVENTION, &[], true)
-        };
-        self.thread = None;
-        let (returned, expected) =
-            (self.cursor.func.dfg.first_result(call), self.value(inst.args()[inst.args().len() - 1]));
-        let elsewhere = self.ins().icmp(IntCC::NotEqual, returned, expected);
-        // A block of its own for each call keeps the edge free of moves.
-        self.leave_if(elsewhere, |this| _ = this.ins().return_(&[returned]));
+            let callee = self.callee(symbol, signature);
+            self.ins().try_call(callee, &args, table);
+        }
+        self.cursor.goto_bottom(after);
+    }
+
+    /// If `symbol` is indirect, says so to the machine code, and returns the target of `inst`.
+    fn announce(&mut self, symbol: Symbol, inst: &Inst) -> Option<clif::Value> {
+        symbol.is_indirect().then(|| {
+            self.call_quietly(symbol);
+            self.value(inst.arg(0))
+        })
+    }
+
+    fn exit(&mut self, exit: Exit, inst: &Inst) {
+        let (symbol, args) = (Symbol::Exit(exit), self.outgoing());
+        let signature = self.signature(CallConv::SystemV, args.len(), 0);
+        if let Some(target) = self.announce(symbol, inst) {
+            self.ins().call_indirect(signature, target, &args);
+        } else {
+            let callee = self.callee(symbol, signature);
+            self.ins().call(callee, &args);
+        }
+        // This is never reached. With a trap in its place, Cranelift would take the block for cold.
+        self.ins().return_(&[]);
     }
 
     pub fn end_block(&mut self, inst: &Inst, edges: &[Edge]) {
@@ -112,26 +121,15 @@ impl Lowering<'_> {
                 let condition = if inst.op == Op::Brcond {
                     self.compare(cond, inst.arg(0), inst.arg(1))
                 } else {
-                    let thread = self.thread();
-                    let limit = self.ins().load(types::I64, OWN_MEMORY, thread, at::STACK_LIMIT);
+                    let limit = self.load_own(types::I64, at::STACK_LIMIT);
                     self.ins().icmp_imm_s(IntCC::SignedLessThan, limit, 0)
                 };
                 self.ins().brif(condition, then, &then_args, otherwise, &otherwise_args);
             }
-            Op::GotoTb => self.never_return(Symbol::Jump(inst.imm, inst.link()), &[]),
-            Op::GotoPtr => {
-                let pc = self.value(inst.arg(0));
-                let code = self.probe_jump_cache(pc);
-                // The return is never reached. With a trap in its place, Cranelift would take the block for cold.
-                let call = self.call_symbol(Symbol::IndirectJump, CONVENTION, &[pc, code], true);
-                let result = self.cursor.func.dfg.first_result(call);
-                self.ins().return_(&[result]);
-            }
-            Op::Ret => {
-                let pc = self.value(inst.arg(0));
-                self.ins().return_(&[pc]);
-            }
-            _ => self.exit(inst.trap()),
+            Op::GotoTb => self.exit(Exit::Jump(inst.imm, inst.link()), inst),
+            Op::GotoPtr => self.exit(Exit::Indirect, inst),
+            Op::Ret => self.exit(Exit::Return, inst),
+            _ => self.exit(Exit::Trap(inst.trap()), inst),
         }
     }
 }

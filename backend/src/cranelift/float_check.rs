@@ -134,7 +134,7 @@ impl Lowering<'_> {
         let results = |this: &mut Self| -> Vec<BlockArg> {
             wanted.iter().map(|&result| this.operand(result, function[result].form).into()).collect()
         };
-        let (usual, thread, redo, done) = (results(self), self.thread, self.new_block(true), self.sibling_block());
+        let (usual, redo, done) = (results(self), self.new_block(true), self.sibling_block());
         for has_nan in masks {
             let rest = self.sibling_block();
             self.ins().brif(has_nan, redo, &[], rest, &[]);
@@ -151,7 +151,6 @@ impl Lowering<'_> {
         }
         let redone = results(self);
         self.ins().jump(done, &redone);
-        self.thread = thread;
         self.cursor.goto_bottom(done);
         for result in wanted {
             self.values[result] = Some(self.cursor.func.dfg.append_block_param(done, clif_type(function[result].form)));

@@ -1,11 +1,9 @@
 //! Shorter ways than the evaluator's to the results that the host's instructions do not give.
 
-use super::finish::Symbol;
 use super::lowering::{Lowering, clif_type};
-use crate::stubs;
+use crate::stubs::{self, Stub};
 use crate::thread::at;
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
-use cranelift_codegen::isa::CallConv;
 use rvrun_ir::float::{Format, Unit, is_arithmetic};
 use rvrun_ir::{FloatState, Form, Header, Inst, Op, Rounding, eval};
 use std::arch::naked_asm;
@@ -18,13 +16,13 @@ use std::mem::offset_of;
 macro_rules! quiet_nan_stub {
     ($name:ident, $format:expr) => {
         #[unsafe(naked)]
-        unsafe extern "C" fn $name() {
+        pub unsafe extern "C" fn $name() {
             naked_asm!(
-                "push rax; push rcx; push rdx; push rdi",
-                "movzx ecx, byte ptr [rsp + 3]",
+                "push rax; push rcx; push rdx",
+                "movzx ecx, byte ptr [rbp + {description} + 3]",
                 "xor edx, edx",
                 // The top 32 bits of each operand, without the sign.
-                "2: mov eax, [r15 + rcx + {top}]",
+                "2: mov eax, [rbp + rcx + {top}]",
                 "shl eax, {shift}",
                 "sub eax, {infinity}",
                 "jb 3f",
@@ -35,19 +33,20 @@ macro_rules! quiet_nan_stub {
                 "jae 2b",
                 "test edx, edx",
                 "jz 4f",
-                "mov al, [rsp + 4]",
-                "or [r15 + {flags}], al",
-                "movzx ecx, byte ptr [rsp + 5]",
-                "shr rdi, 48",
-                "shl rdi, cl",
-                "mov [r15 + {result}], rdi",
-                "pop rdi; pop rdx; pop rcx; pop rax; ret",
-                "4: pop rdi; pop rdx; pop rcx; pop rax",
+                "mov al, [rbp + {description} + 4]",
+                "or [rbp + {flags}], al",
+                "movzx ecx, byte ptr [rbp + {description} + 5]",
+                "movzx eax, word ptr [rbp + {description} + 6]",
+                "shl rax, cl",
+                "mov [rbp + {result}], rax",
+                "pop rdx; pop rcx; pop rax; ret",
+                "4: pop rdx; pop rcx; pop rax",
                 "jmp {evaluate}",
                 top = const at::OPERANDS + if $format.bits() == 64 { 4 } else { 0 },
                 shift = const if $format.bits() == 16 { 17 } else { 1 },
                 infinity = const ($format.infinity() << (65 - $format.bits()) >> 32) as i32,
                 quiet = const ($format.canonical_nan() - $format.infinity()) << (65 - $format.bits()) >> 32,
+                description = const at::DESCRIPTION,
                 flags = const at::FLOAT_FLAGS,
                 result = const at::OPERANDS,
                 evaluate = sym stubs::evaluate,
@@ -61,14 +60,14 @@ quiet_nan_stub!(on_singles, Format::Single);
 quiet_nan_stub!(on_doubles, Format::Double);
 
 /// The stub that evaluates `inst`, and the description to give it.
-pub fn evaluator_call(inst: &Inst) -> (unsafe extern "C" fn(), i64) {
+pub fn evaluator_call(inst: &Inst) -> (Stub, i64) {
     let bits = match (inst.op, inst.form) {
         (Op::FromHalf, _) => 16,
         (Op::Cvt, form) => 32 + 64 - form.lane_bits(),
         (op, Form::F16 | Form::F32 | Form::F64) if is_arithmetic(op) || matches!(op, Op::FSetcond | Op::ToHalf) => {
             inst.form.lane_bits()
         }
-        _ => return (stubs::evaluate, stubs::describe(inst)),
+        _ => return (Stub::Evaluate, stubs::describe(inst)),
     };
     let (format, mut state) = (Format::of_bits(bits), FloatState::default());
     let result = eval::compute(inst, [format.canonical_nan().into(); 4], &mut state) as u64;
@@ -76,7 +75,10 @@ pub fn evaluator_call(inst: &Inst) -> (unsafe extern "C" fn(), i64) {
     let last_operand = 16 * (inst.args().len() as u8 - 1);
     let [low, high] = ((result >> shift) as u16).to_le_bytes();
     let imm = i64::from_le_bytes([last_operand, state.flags, shift as u8, low, high, 0, 0, 0]);
-    ([on_halves, on_singles, on_doubles][format as usize], stubs::describe(&inst.with_imm(imm)))
+    (
+        [Stub::EvaluateHalves, Stub::EvaluateSingles, Stub::EvaluateDoubles][format as usize],
+        stubs::describe(&inst.with_imm(imm)),
+    )
 }
 
 unsafe extern "C" fn arithmetic(state: *mut FloatState, a: u64, b: u64, c: u64, description: u32) -> u64 {
@@ -89,17 +91,15 @@ unsafe extern "C" fn arithmetic(state: *mut FloatState, a: u64, b: u64, c: u64, 
 impl Lowering<'_> {
     /// Scalar arithmetic in a mode that is seldom or never the host's. It is a plain call, which saves only live registers.
     pub fn in_software(&mut self, inst: &Inst) -> clif::Value {
-        let (ty, thread) = (clif_type(inst.form), self.thread());
-        let mut args = [self.ins().iadd_imm_s(thread, i64::from(at::env(offset_of!(Header, float) as u32))); 5];
+        let ty = clif_type(inst.form);
+        let mut args = [self.address(at::env(offset_of!(Header, float) as u32)); 5];
         for (place, &arg) in args[1..].iter_mut().zip(inst.args()) {
             let number = self.value(arg);
             let bits = self.cast(number, ty.as_int());
             *place = if ty == types::F32 { self.ins().uextend(types::I64, bits) } else { bits };
         }
         args[4] = self.int(u32::from_le_bytes([inst.op as u8, inst.form.lane_bits() as u8, inst.attr, 0]).into());
-        let call = self.call_symbol(Symbol::Host(arithmetic as *const ()), CallConv::SystemV, &args, true);
-        self.thread = None;
-        let bits = self.cursor.func.dfg.first_result(call);
+        let bits = self.call_function(arithmetic as *const (), &args);
         let bits = if ty == types::F32 { self.ins().ireduce(types::I32, bits) } else { bits };
         self.cast(bits, ty)
     }

@@ -1,12 +1,11 @@
 //! The guest's rounding mode and flags, which `mxcsr` keeps in the host's control register.
 
-use super::finish::Symbol;
 use super::lowering::{Lowering, OWN_MEMORY, clif_type};
-use crate::mxcsr;
+use super::machine::{Call, Symbol};
+use crate::stubs::Stub;
 use crate::thread::at;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
-use cranelift_codegen::isa::CallConv;
 use rvrun_ir::float::flags;
 use rvrun_ir::{Form, Inst, Op, Rounding};
 
@@ -15,7 +14,7 @@ impl Lowering<'_> {
     pub fn access_state(&mut self, inst: &Inst) -> clif::Value {
         match inst.op {
             Op::RdFlags => {
-                self.call_stub(mxcsr::collect_stub);
+                self.call_stub(Stub::CollectFlags);
                 self.state_byte(at::FLOAT_FLAGS)
             }
             Op::WrFlags => self.set_state(inst, at::FLOAT_FLAGS, flags::ALL),
@@ -25,7 +24,7 @@ impl Lowering<'_> {
                 let (old, new) = (self.state_byte(at::FLOAT_MODE), self.value(inst.arg(0)));
                 let differs = self.ins().icmp(IntCC::NotEqual, old, new);
                 self.detour_if(differs, |this| {
-                    this.call_stub(mxcsr::collect_stub);
+                    this.call_stub(Stub::CollectFlags);
                     this.set_state(inst, at::FLOAT_MODE, 7);
                 });
                 old
@@ -46,19 +45,19 @@ impl Lowering<'_> {
     }
 
     fn state_byte(&mut self, place: i32) -> clif::Value {
-        let thread = self.thread();
-        self.ins().uload8(types::I64, OWN_MEMORY, thread, place)
+        let address = self.address(place);
+        self.ins().uload8(types::I64, OWN_MEMORY, address, 0)
     }
 
     fn set_state(&mut self, inst: &Inst, place: i32, mask: u8) -> clif::Value {
-        let (thread, value) = (self.thread(), self.value(inst.arg(0)));
+        let (address, value) = (self.address(place), self.value(inst.arg(0)));
         let byte = self.ins().band_imm_u(value, i64::from(mask));
-        self.ins().istore8(OWN_MEMORY, byte, thread, place);
-        self.call_stub(mxcsr::acquire_stub);
+        self.ins().istore8(OWN_MEMORY, byte, address, 0);
+        self.call_stub(Stub::AcquireFloatState);
         byte
     }
 
-    fn call_stub(&mut self, stub: unsafe extern "C" fn()) {
-        self.call_symbol(Symbol::Host(stub as *const ()), CallConv::PreserveAll, &[], false);
+    fn call_stub(&mut self, stub: Stub) {
+        self.call_quietly(Symbol::Call(Call::Stub(stub)));
     }
 }

@@ -1,22 +1,19 @@
 //! Walks a function and builds Cranelift's IR for it. The ops themselves are in the sibling files.
 
-use super::finish::Symbol;
 use super::float_check::Unchecked;
+use super::machine::{Call, Symbol};
 use super::stand_in::HostInstruction;
 use super::vector::Recent;
 use crate::thread::at;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{
     self as clif, AbiParam, BlockArg, Endianness, ExtFuncData, ExternalName, GlobalValueData, InsertBuilder,
-    InstBuilder, MemFlagsData, Signature, UserExternalName, immediates, types,
+    InstBuilder, MemFlagsData, Signature, StackSlotData, StackSlotKind, UserExternalName, immediates, types,
 };
 use cranelift_codegen::isa::{CallConv, TargetIsa};
-use cranelift_entity::SecondaryMap;
-use rvrun_ir::{Block, Cfg, Edge, Effects, Form, Function, Inst, Op, Type, Value};
+use cranelift_entity::{EntitySet, SecondaryMap};
+use rvrun_ir::{Block, Cfg, Edge, Effects, Form, Function, Inst, Op, Type, Value, words};
 use smallvec::SmallVec;
-
-/// The convention between pieces of translated code: no register is saved by the callee.
-pub const CONVENTION: CallConv = CallConv::Winch;
 
 pub struct Lowering<'a> {
     pub function: &'a Function,
@@ -25,13 +22,17 @@ pub struct Lowering<'a> {
     pub has_pmulhrsw: bool,
     pub values: SecondaryMap<Value, Option<clif::Value>>,
     blocks: SecondaryMap<Block, Option<clif::Block>>,
+    /// The values that go round a loop.
+    steps: EntitySet<Value>,
     symbols: Vec<Symbol>,
     pub stand_ins: Vec<HostInstruction>,
     pub recent: Recent,
     pub unchecked: Unchecked,
-    signatures: Vec<((CallConv, usize, bool), clif::SigRef)>,
-    /// A copy of `r15` that is valid here. Cranelift addresses memory only through a copy.
-    pub thread: Option<clif::Value>,
+    signatures: Vec<((CallConv, usize, usize), clif::SigRef)>,
+    /// Has no size. The thread lies far beyond it.
+    pub slot: clif::StackSlot,
+    /// The carried words that are in these values, and not in `env`.
+    pub carried: [Option<clif::Value>; words::CARRIED.len()],
     /// The offset of the guest instruction from the base.
     pub guest_offset: i64,
 }
@@ -42,7 +43,9 @@ pub fn lower(
     target: &mut clif::Function,
     isa: &dyn TargetIsa,
 ) -> (Vec<Symbol>, Vec<HostInstruction>) {
-    target.signature = signature(CONVENTION, 0, true);
+    // In this convention the callee saves no register.
+    target.signature = signature(CallConv::Winch, words::CARRIED.len(), 0);
+    let slot = target.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 0));
     // Locations are kept relative to this one, and one less than it would mean none.
     target.params.ensure_base_srcloc(clif::SourceLoc::new(0));
     let mut lowering = Lowering {
@@ -52,12 +55,14 @@ pub fn lower(
         has_pmulhrsw: isa.has_x86_pmulhrsw_lowering(),
         values: SecondaryMap::new(),
         blocks: SecondaryMap::new(),
+        steps: EntitySet::new(),
         symbols: Vec::new(),
         stand_ins: Vec::new(),
         recent: Recent::new(),
         unchecked: Unchecked::new(function),
         signatures: Vec::new(),
-        thread: None,
+        slot,
+        carried: Default::default(),
         guest_offset: 0,
     };
     let cfg = Cfg::new(function);
@@ -65,28 +70,26 @@ pub fn lower(
     for &block in cfg.order() {
         let lowered = lowering.new_block(cold.contains(block));
         lowering.blocks[block] = Some(lowered);
+        for edge in function[block].edges.iter().filter(|edge| cfg.is_back_edge(block, edge.target)) {
+            lowering.steps.extend(edge.args.iter().copied());
+        }
         for &param in &function[block].params {
             let ty = clif_type(function.type_of(param).form());
             lowering.values[param] = Some(lowering.cursor.func.dfg.append_block_param(lowered, ty));
         }
     }
-    let mut threads = SecondaryMap::<Block, Option<clif::Value>>::new();
-    for &block in cfg.order() {
-        // A block that has not been lowered has no copy, so each trip of a loop makes its own if it needs one.
-        let mut inherited = cfg.predecessors(block).iter().map(|&(source, _)| threads[source]);
-        lowering.thread = inherited.next().flatten().filter(|&first| inherited.all(|other| other == Some(first)));
-        lowering.block(block);
-        threads[block] = lowering.thread;
-    }
+    let entry = lowering.lowered_block(function.entry());
+    lowering.carried = words::CARRIED.map(|_| Some(lowering.cursor.func.dfg.append_block_param(entry, types::I64)));
+    cfg.order().iter().for_each(|&block| lowering.block(block));
     super::float_branch::merge_tests(lowering.cursor.func);
     (lowering.symbols, lowering.stand_ins)
 }
 
-/// Takes integers, and may return one.
-fn signature(convention: CallConv, arguments: usize, returns: bool) -> Signature {
+/// Takes and returns integers.
+fn signature(convention: CallConv, arguments: usize, results: usize) -> Signature {
     let mut signature = Signature::new(convention);
     signature.params = vec![AbiParam::new(types::I64); arguments];
-    signature.returns = vec![AbiParam::new(types::I64); returns.into()];
+    signature.returns = vec![AbiParam::new(types::I64); results];
     signature
 }
 
@@ -113,11 +116,17 @@ impl<'a> Lowering<'a> {
         let function = self.function;
         self.cursor.goto_bottom(self.lowered_block(block));
         for &value in &function[block].insts {
+            let inst = &function[value];
+            if !matches!(inst.op, Op::Take | Op::Pass) && !inst.op.has(Effects::READS_ALL) {
+                self.store_carried();
+            }
             if self.join_group(value) {
                 continue;
             }
-            let inst = &function[value];
             self.values[value] = match inst.op {
+                Op::Take | Op::Pass | Op::Hold => self.carry(inst),
+                // Cranelift neither folds this nor ties it to its operand. The machine code has a move instead.
+                Op::Split => Some(self.unary(inst, |this, a| this.ins().imul_imm_u(a, 1))),
                 Op::InsnStart => {
                     self.guest_offset = inst.imm;
                     None
@@ -129,6 +138,10 @@ impl<'a> Lowering<'a> {
                 op if op.has(Effects::FAULTS) => self.access_guest(inst),
                 _ if let Some(access) = inst.env_access() => self.access_env(inst, access),
                 op if !op.is_computed() => self.call(inst),
+                // Cranelift would fold this into later addresses, and so keep the old value alive beside the new.
+                Op::Add if inst.form == Form::I64 && self.steps.contains(value) => {
+                    self.compute(inst).map(|sum| self.ins().bitcast(types::I64, MemFlagsData::new(), sum))
+                }
                 _ => self.compute(inst).or_else(|| self.evaluate(inst)),
             };
         }
@@ -150,19 +163,17 @@ impl<'a> Lowering<'a> {
 
     /// Calls the evaluator on `inst`, without disturbing any register.
     pub fn evaluate(&mut self, inst: &Inst) -> Option<clif::Value> {
-        let thread = self.thread();
         for (&arg, place) in inst.args().iter().zip((at::OPERANDS..).step_by(16)) {
             // A negation that the host's multiply-add absorbs need not be made where this is not run.
             let source = &self.function[arg];
             let arg =
                 if source.op == Op::FNeg { self.unary(source, |this, a| this.ins().fneg(a)) } else { self.value(arg) };
-            self.ins().store(OWN_MEMORY, arg, thread, place);
+            self.store_own(arg, place);
         }
         let (stub, description) = super::float_soft::evaluator_call(inst);
-        let description = self.int(description);
-        self.call_symbol(Symbol::Host(stub as *const ()), CallConv::PreserveAll, &[description], false);
+        self.call_quietly(Symbol::Call(Call::Evaluator(stub, description)));
         let ty = clif_type(inst.result_type()?.form());
-        Some(self.ins().load(ty, OWN_MEMORY, thread, at::OPERANDS))
+        Some(self.load_own(ty, at::OPERANDS))
     }
 
     /// The result of `inst`, of type `ty`: from the evaluator if `rare` holds, and otherwise from `usual`.
@@ -179,11 +190,9 @@ impl<'a> Lowering<'a> {
             let result = this.cast(result, ty);
             this.ins().jump(done, &[result.into()]);
         });
-        let thread = self.thread;
         let result = usual(self);
         self.ins().jump(done, &[result.into()]);
         self.cursor.goto_bottom(done);
-        self.thread = thread;
         self.cursor.func.dfg.append_block_param(done, ty)
     }
 
@@ -195,12 +204,6 @@ impl<'a> Lowering<'a> {
         self.ins().iconst(types::I64, value)
     }
 
-    pub fn thread(&mut self) -> clif::Value {
-        let thread = self.thread.unwrap_or_else(|| self.ins().get_pinned_reg(types::I64));
-        self.thread = Some(thread);
-        thread
-    }
-
     /// Constants and addresses are made afresh at each use, so that they hold no register in between.
     pub fn value(&mut self, value: Value) -> clif::Value {
         let inst = &self.function[value];
@@ -209,7 +212,7 @@ impl<'a> Lowering<'a> {
             (Some(bits), Form::F64) => self.ins().f64const(immediates::Ieee64::with_bits(bits as u64)),
             (Some(bits), Form::Vec) => self.vector_constant(types::I8X16, bits),
             (Some(bits), form) => self.ins().iconst(clif_type(form), bits as i64),
-            _ if inst.op == Op::Addr => self.symbol_value(Symbol::Guest(inst.imm)),
+            _ if inst.op == Op::Addr => self.symbol_value(Symbol::Address(inst.imm)),
             _ => self.values[value].expect("a definition dominates its uses"),
         }
     }
@@ -265,32 +268,24 @@ impl<'a> Lowering<'a> {
         ExternalName::user(self.cursor.func.declare_imported_user_function(name))
     }
 
-    pub fn symbol_value(&mut self, symbol: Symbol) -> clif::Value {
+    fn symbol_value(&mut self, symbol: Symbol) -> clif::Value {
         let name = self.name(symbol);
         let data = GlobalValueData::Symbol { name, offset: 0.into(), colocated: false, tls: false };
         let global = self.cursor.func.create_global_value(data);
         self.ins().symbol_value(types::I64, global)
     }
 
-    pub fn signature(&mut self, convention: CallConv, arguments: usize, returns: bool) -> clif::SigRef {
-        let key = (convention, arguments, returns);
+    pub fn signature(&mut self, convention: CallConv, arguments: usize, results: usize) -> clif::SigRef {
+        let key = (convention, arguments, results);
         self.signatures.iter().find(|known| known.0 == key).map(|known| known.1).unwrap_or_else(|| {
-            let imported = self.cursor.func.import_signature(signature(convention, arguments, returns));
+            let imported = self.cursor.func.import_signature(signature(convention, arguments, results));
             self.signatures.push((key, imported));
             imported
         })
     }
 
-    pub fn call_symbol(
-        &mut self,
-        symbol: Symbol,
-        convention: CallConv,
-        args: &[clif::Value],
-        returns: bool,
-    ) -> clif::Inst {
-        let colocated = !matches!(symbol, Symbol::Host(_));
-        let (name, signature) = (self.name(symbol), self.signature(convention, args.len(), returns));
-        let callee = self.cursor.func.import_function(ExtFuncData { name, signature, colocated, patchable: false });
-        self.ins().call(callee, args)
+    pub fn callee(&mut self, symbol: Symbol, signature: clif::SigRef) -> clif::FuncRef {
+        let name = self.name(symbol);
+        self.cursor.func.import_function(ExtFuncData { name, signature, colocated: true, patchable: false })
     }
 }

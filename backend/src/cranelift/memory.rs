@@ -1,10 +1,9 @@
-//! Loads and stores, of `env` and of guest memory, and atomic ops.
+//! Loads and stores of every size, and atomic ops.
 
-use super::lowering::{Lowering, OWN_MEMORY, clif_type};
-use crate::thread::at;
+use super::lowering::{Lowering, clif_type};
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData, SourceLoc, types};
-use rvrun_ir::{Effects, EnvAccess, Inst, MemOp, Op, Type, Value};
+use rvrun_ir::{Inst, MemOp, Op, Type, Value};
 
 /// An access that may trap is neither removed nor moved, and is listed with its location.
 const GUEST_MEMORY: MemFlagsData = MemFlagsData::new();
@@ -19,15 +18,6 @@ fn int_type(size: MemOp) -> clif::Type {
 }
 
 impl Lowering<'_> {
-    pub fn access_env(&mut self, inst: &Inst, access: EnvAccess) -> Option<clif::Value> {
-        let (thread, place) = (self.thread(), at::env(access.offset));
-        if inst.op.has(Effects::LOADS_ENV) {
-            return Some(self.load(access.ty, access.size, OWN_MEMORY, thread, place));
-        }
-        self.store(inst.arg(0), access.size, OWN_MEMORY, thread, place);
-        None
-    }
-
     pub fn access_guest(&mut self, inst: &Inst) -> Option<clif::Value> {
         self.cursor.set_srcloc(SourceLoc::new(self.guest_offset as u32));
         let (size, offset) = (inst.mem_op(), inst.imm as i32);
@@ -70,7 +60,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn load(&mut self, ty: Type, size: MemOp, flags: MemFlagsData, base: clif::Value, offset: i32) -> clif::Value {
+    pub fn load(&mut self, ty: Type, size: MemOp, flags: MemFlagsData, base: clif::Value, offset: i32) -> clif::Value {
         match (ty, size) {
             _ if size.bytes() == ty.bytes() => self.ins().load(clif_type(ty.form()), flags, base, offset),
             (Type::Vec, MemOp::U64 | MemOp::U32) => {
@@ -90,7 +80,7 @@ impl Lowering<'_> {
         }
     }
 
-    fn store(&mut self, value: Value, size: MemOp, flags: MemFlagsData, base: clif::Value, offset: i32) {
+    pub fn store(&mut self, value: Value, size: MemOp, flags: MemFlagsData, base: clif::Value, offset: i32) {
         let stored = match self.function.type_of(value) {
             ty if size.bytes() == ty.bytes() => self.value(value),
             Type::Vec => {

@@ -4,15 +4,16 @@
 //! third slower, moves floating-point ops, and applies its own alias rules to guest memory.
 
 mod control;
-mod finish;
+mod env;
 mod float;
 mod float_branch;
 mod float_check;
 mod float_half;
-mod float_soft;
+pub(crate) mod float_soft;
 mod float_state;
 mod integer;
 mod lowering;
+mod machine;
 mod memory;
 mod stand_in;
 mod vector;
@@ -78,8 +79,15 @@ impl Cranelift {
         self.isa.clone()
     }
 
-    /// Compiles `function` into `code`. As a head it polls, but does not count.
-    pub fn compile(&mut self, function: &Function, link: Link, code: &mut Code) -> Result<(), CompileError> {
+    /// Compiles `function` into `code`. As a head it polls, but does not count. If `env` is
+    /// exact at each access to guest memory, `has_exact_faults` lets registers stand in for stores there.
+    pub fn compile(
+        &mut self,
+        function: &Function,
+        link: Link,
+        has_exact_faults: bool,
+        code: &mut Code,
+    ) -> Result<(), CompileError> {
         self.context.clear();
         let (symbols, stand_ins) = lowering::lower(function, &mut self.context.func, &*self.isa);
         self.context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|error| failed(error.inner))?;
@@ -87,6 +95,6 @@ impl Cranelift {
         if link == Link::Head {
             code.poll();
         }
-        finish::finish(&self.context, &symbols, &stand_ins, code)
+        machine::finish(&self.context, &symbols, &stand_ins, has_exact_faults, code)
     }
 }

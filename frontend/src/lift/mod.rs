@@ -1,6 +1,7 @@
 //! Turns guest code into IR: one block for the baseline, or a region for the optimizer.
 
 mod lifter;
+mod odds;
 mod plan;
 mod polls;
 
@@ -29,6 +30,11 @@ pub trait Code {
 pub trait Profile {
     /// What has been seen at the start of the block at `pc`. None keeps the block out of a region.
     fn observed(&self, pc: u64) -> Option<Observed>;
+
+    /// How often control has jumped to `pc`, if that has been counted.
+    fn runs(&self, _pc: u64) -> Option<u32> {
+        None
+    }
 }
 
 /// The code to lift and the processor to lift it for.
@@ -47,5 +53,7 @@ pub fn block(target: Target, pc: u64, function: &mut Function) {
 /// Lifts the blocks of `plan`, specialized on what is known of the vector unit in each.
 pub fn region(target: Target, plan: &Plan, function: &mut Function) {
     let starts = Lifter::new(target, Some(plan), plan.entry(), function).lift_region();
+    let runs = |pc| plan.member(pc)?.runs;
+    odds::apply(function, |block| runs(*starts.get(&block)?), runs(plan.entry()).unwrap_or(0));
     polls::insert(function, &starts);
 }

@@ -28,6 +28,7 @@ pub struct Plan {
 
 pub(super) struct Member {
     pub observed: Observed,
+    pub runs: Option<u32>,
     /// Some path from here uses the vector unit's configuration before it sets it.
     pub needs_vector_state: bool,
     keeps_vector_state: bool,
@@ -47,7 +48,7 @@ impl Plan {
             && let Some((pc, observed)) = queue.pop_front()
         {
             super::block(target, pc, &mut scratch);
-            let member = Member::of(target, &scratch, observed, &mut instructions);
+            let member = Member { runs: profile.runs(pc), ..Member::of(target, &scratch, observed, &mut instructions) };
             for &next in &member.successors {
                 if seen.insert(next) && next.abs_diff(entry) < MAX_DISTANCE && target.code.fetch(next).is_some() {
                     queue.extend(profile.observed(next).map(|observed| (next, observed)));
@@ -89,9 +90,9 @@ impl Plan {
         self.entry
     }
 
-    /// The address of each of the region's blocks, and what was seen there.
-    pub fn blocks(&self) -> impl Iterator<Item = (u64, Observed)> {
-        self.members.iter().map(|(&pc, member)| (pc, member.observed))
+    /// The address of each of the region's blocks, what was seen there, and how often.
+    pub fn blocks(&self) -> impl Iterator<Item = (u64, Observed, u32)> {
+        self.members.iter().map(|(&pc, member)| (pc, member.observed, member.runs.unwrap_or(0)))
     }
 
     /// Whether blocks were left out only for the region's size.
@@ -120,8 +121,13 @@ fn is_short(target: Target, pc: u64, scratch: &mut Function) -> bool {
 impl Member {
     /// Describes the lone block that `block` holds, and counts its instructions.
     fn of(target: Target, block: &Function, observed: Observed, instructions: &mut usize) -> Member {
-        let mut member =
-            Member { observed, needs_vector_state: false, keeps_vector_state: true, successors: SmallVec::new() };
+        let mut member = Member {
+            observed,
+            runs: None,
+            needs_vector_state: false,
+            keeps_vector_state: true,
+            successors: SmallVec::new(),
+        };
         for inst in block.placed().map(|value| &block[value]) {
             match inst.op {
                 Op::GotoTb => member.successors.push(block.address(inst.imm)),

@@ -1,7 +1,7 @@
 //! Runs a function, one instruction after another.
 
 use super::compute::{compute, holds, signed};
-use crate::{Effects, Function, Header, Inst, MemOp, Op, Trap, Value};
+use crate::{Effects, EnvAccess, Function, Header, Inst, MemOp, Op, Trap, Type, Value};
 use cranelift_entity::EntityRef;
 use std::sync::atomic::{Ordering, fence};
 
@@ -60,7 +60,8 @@ impl Evaluator {
                 let mut result = 0;
                 match inst.op {
                     Op::InsnStart => pc = function.address(inst.imm),
-                    Op::Order | Op::Br => {}
+                    Op::Order | Op::Hold | Op::Br => {}
+                    Op::Split => result = args[0],
                     Op::Mb => fence(Ordering::SeqCst),
                     Op::Brcond => first_edge = holds(inst.cond(), a, b, 64),
                     Op::Brpoll => first_edge = machine.interrupted(),
@@ -109,14 +110,16 @@ fn extend(bits: u128, size: MemOp) -> u128 {
     if size.is_signed() { u128::from(signed(bits as u64, size.bytes() * 8) as u64) } else { bits }
 }
 
+/// To the evaluator, `take` is a load and `pass` is a store.
+///
 /// # Safety
 /// `env` must be valid for the access.
 unsafe fn access_env(inst: &Inst, stored: u128, env: *mut Header) -> u128 {
-    let access = inst.env_access().expect("every other op has been handled");
+    let access = inst.env_access().unwrap_or(EnvAccess::whole(Type::I64, inst.imm as u32));
     let size = access.size.bytes() as usize;
     // SAFETY: the caller vouches for these bytes, and nothing else refers to them meanwhile.
     let place = unsafe { std::slice::from_raw_parts_mut(env.cast::<u8>().add(access.offset as usize), size) };
-    if inst.op.has(Effects::STORES_ENV) {
+    if inst.result_type().is_none() {
         place.copy_from_slice(&stored.to_le_bytes()[..size]);
         return 0;
     }

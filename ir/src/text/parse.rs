@@ -131,7 +131,7 @@ impl<'t> Parser<'t, '_> {
         let mut inst = Inst::new(op, form, &args);
         inst.imm = match info.imm {
             ImmKind::NoImm => 0,
-            ImmKind::Offset => narrow(self.next("an offset")?.trim_start_matches('$'))?,
+            ImmKind::Offset | ImmKind::Word => narrow(self.next("an offset")?.trim_start_matches('$'))?,
             ImmKind::Address => self.next("an address").and_then(|token| self.offset(token))?,
             ImmKind::Field => {
                 let (position, length): (u8, u8) = (narrow(self.next("a position")?)?, narrow(self.next("a length")?)?);

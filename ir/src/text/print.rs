@@ -49,7 +49,7 @@ fn instruction(function: &Function, block: Block, value: Value) -> String {
     items.extend(inst.args().iter().map(|&arg| operand(function, arg)));
     match info.imm {
         ImmKind::NoImm => {}
-        ImmKind::Offset => items.push(signed_constant(inst.imm)),
+        ImmKind::Offset | ImmKind::Word => items.push(signed_constant(inst.imm)),
         ImmKind::Address => items.push(format!("@{:#x}", function.address(inst.imm))),
         ImmKind::Field => items.push(format!("{}, {}", inst.field().0, inst.field().1)),
         ImmKind::Lane => items.push(inst.imm.to_string()),

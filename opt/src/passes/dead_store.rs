@@ -4,16 +4,18 @@
 //! that may read it, a call or exit, or, if faults are precise, an access to guest memory. At a
 //! branch it is dead only if it is dead both ways. A store whose bytes are all dead goes.
 
+use super::host_regs::holds;
 use super::write_back::{is_write_back, observes_all};
 use crate::shape::widen;
 use crate::{Faults, Location, LocationMap};
 use cranelift_entity::{EntitySet, SecondaryMap};
-use rvrun_ir::{Block, Cfg, Effects, Function, Op, Value};
+use rvrun_ir::{Block, Cfg, Effects, EnvAccess, Function, Op, Type, Value};
 
 type Dead = LocationMap<()>;
 
 pub fn run(function: &mut Function, faults: Faults) {
     remove_idle_write_backs(function);
+    holds::remove_idle(function);
     let cfg = Cfg::new(function);
     // None means that everything is dead. That is assumed of a back edge at first, and then corrected.
     let mut at_entry = SecondaryMap::<Block, Option<Dead>>::new();
@@ -74,6 +76,8 @@ fn walk(function: &Function, block: Block, faults: Faults, dead: &mut Dead, remo
                 }
                 dead.add(location, ());
             }
+            (Op::Pass, _) => dead.add(Location::in_env(EnvAccess::whole(Type::I64, inst.imm as u32)), ()),
+            (Op::Take, _) => dead.kill(Value::ENV, inst.imm..inst.imm + 8),
             (Op::Call, _) => {
                 function.calls[inst.imm as usize].reads.iter().for_each(|range| dead.kill(Value::ENV, widen(range)))
             }

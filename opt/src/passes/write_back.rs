@@ -5,11 +5,11 @@
 //! loop are dead. The same serves a store that only a rare exit keeps alive. Where a load is left,
 //! the second half removes the pair.
 
-use crate::shape::{Loop, Shape};
-use crate::{Faults, Location};
+use crate::shape::Shape;
+use crate::{Assumptions, Faults, Location};
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
-use rvrun_ir::{Block, Edge, Effects, Form, Function, Inst, Op, Value};
+use rvrun_ir::{Block, Effects, Function, Inst, Loop, Op, Value};
 
 /// A loop's write-backs may be this many times its own ops. More would cost compile time out of proportion.
 const MAX_GROWTH: usize = 2;
@@ -20,11 +20,13 @@ const MAX_EXITS: usize = 3;
 /// The locations to write back on each edge.
 type Planned = FxHashMap<(Block, usize), Vec<Location>>;
 
-pub fn run(function: &mut Function, faults: Faults) {
+pub fn run(function: &mut Function, assumed: Assumptions) {
+    // The backend removes the stores that only faults keep, if the exits have their own.
+    let faults = if assumed.is_for_host { Faults::Fatal } else { assumed.faults };
     let shape = Shape::new(function);
     let mut planned = Planned::default();
     plan_rare_exits(function, &shape, faults, &mut planned);
-    for cycle in &shape.loops {
+    for cycle in &shape.loops.all {
         let Some((exits, stored)) = survey(function, &shape, cycle, faults) else { continue };
         exits.into_iter().for_each(|exit| planned.entry(exit).or_default().extend(&stored));
     }
@@ -33,26 +35,20 @@ pub fn run(function: &mut Function, faults: Faults) {
     for ((source, index), mut locations) in planned {
         locations.sort_unstable();
         locations.dedup();
-        let block = function.new_block();
-        function.layout.push(block);
+        let mut insts = Vec::new();
         for access in locations.into_iter().map(Location::access) {
-            let content = function.append(block, Inst::env_load(access));
-            function.append(block, Inst::env_store(access, content));
+            let content = function.new_inst(Inst::env_load(access));
+            insts.extend([content, function.new_inst(Inst::env_store(access, content))]);
         }
-        function.append(block, Inst::new(Op::Br, Form::None, &[]));
-        let edge = std::mem::replace(&mut function[source].edges[index], Edge::from(block));
-        function[block].cold = function[edge.target].cold || shape.is_cold(edge.target);
-        function[block].edges.push(edge);
+        shape.split_edge(function, source, index, insts);
     }
 }
 
-/// Whether `next` only stores back what `load`, whose result is `value`, has just loaded.
+/// Whether `next` only stores back or holds what `load`, whose result is `value`, has just loaded.
 pub fn is_write_back(value: Value, load: &Inst, next: &Inst) -> bool {
     let location = |inst: &Inst| inst.env_access().map(Location::in_env);
-    load.op.has(Effects::LOADS_ENV)
-        && next.op.has(Effects::STORES_ENV)
-        && next.arg(0) == value
-        && location(load) == location(next)
+    let is_same_place = next.op.has(Effects::STORES_ENV) && location(load) == location(next);
+    load.op.has(Effects::LOADS_ENV) && (is_same_place || next.op == Op::Hold) && next.arg(0) == value
 }
 
 /// Whether all of `env` must be up to date at `op`.
@@ -62,7 +58,6 @@ pub fn observes_all(op: Op, faults: Faults) -> bool {
 
 /// Follows the code that runs straight on but for rare exits, and finds the stores that it overwrites.
 fn plan_rare_exits(function: &Function, shape: &Shape, faults: Faults, planned: &mut Planned) {
-    let is_rare_exit = |block: Block| shape.is_cold(block) && function.terminator(block).op.has(Effects::LEAVES);
     let mut visited = EntitySet::with_capacity(function.block_count());
     // The exits passed so far, and for each location how many there were at its last store.
     let (mut exits, mut stores) = (Vec::new(), FxHashMap::<Location, usize>::default());
@@ -83,7 +78,7 @@ fn plan_rare_exits(function: &Function, shape: &Shape, faults: Faults, planned: 
                 }
             }
             let edges = &function[block].edges;
-            let exit = (edges.len() == 2).then(|| edges.iter().position(|edge| is_rare_exit(edge.target))).flatten();
+            let exit = (edges.len() == 2).then(|| edges.iter().position(|edge| shape.is_cold(edge.target))).flatten();
             exits.extend(exit.map(|index| (block, index)));
             let onward = if edges.len() == 1 { Some(0) } else { exit.map(|index| 1 - index) };
             next = onward.map(|index| edges[index].target).filter(|&target| shape.cfg.predecessors(target).len() == 1);

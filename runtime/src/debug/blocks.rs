@@ -41,7 +41,12 @@ impl Observer {
         lift::block(Target { code, ..target }, pc, function);
         let is_traced = self.trace_lifted(function, code);
         if is_traced && self.traces().intersects(Traces::OP_OPT | Traces::OF_PASSES) {
-            self.optimize(function, pipeline, Assumptions { faults: Faults::Precise, memory: Memory::Device }, true);
+            self.optimize(
+                function,
+                pipeline,
+                Assumptions { faults: Faults::Precise, memory: Memory::Device, is_for_host: false },
+                true,
+            );
         }
         if self.diagnostics.counts {
             self.add_counters(function, code);

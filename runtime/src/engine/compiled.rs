@@ -12,8 +12,8 @@ use rvrun_ir::Link;
 pub struct Compiled {
     pub code: Code,
     pub source: Source,
-    /// The guest's blocks that it has, and what was seen at each. This is the profile.
-    pub blocks: Vec<(u64, Observed)>,
+    /// The guest's blocks that it has, what was seen at each, and how often. This is the profile.
+    pub blocks: Vec<(u64, Observed, u32)>,
 }
 
 impl Compiled {
@@ -27,10 +27,11 @@ impl Compiled {
         }
         out.extend_from_slice(&self.source.bytes);
         out.put_u32_le(self.blocks.len() as u32);
-        for &(pc, observed) in &self.blocks {
+        for &(pc, observed, runs) in &self.blocks {
             // Addresses are even, so the lowest bit can say that something was seen.
             let has_seen = observed != Observed::NOTHING;
             out.put_i32_le(offset(pc) | i32::from(has_seen));
+            out.put_u16_le(runs.try_into().unwrap_or(u16::MAX));
             if has_seen {
                 out.put_u128_le(observed.to_bits());
             }
@@ -48,10 +49,10 @@ impl Compiled {
         input.try_copy_to_slice(&mut self.source.bytes)?;
         self.blocks.clear();
         for _ in 0..input.try_get_u32_le()? {
-            let word = input.try_get_i32_le()?;
+            let (word, runs) = (input.try_get_i32_le()?, input.try_get_u16_le()?);
             let observed =
                 if word & 1 != 0 { Observed::from_bits(input.try_get_u128_le()?) } else { Observed::NOTHING };
-            self.blocks.push((address(word & !1), observed));
+            self.blocks.push((address(word & !1), observed, runs.into()));
         }
         self.code.decode(&mut input)
     }
@@ -65,9 +66,10 @@ impl Engine {
         let unit = translations.install(&compiled.code, tier, slot)?;
         state.code_map.record(&compiled.source, unit);
         self.observer.note_code(key.pc, tier, translations[unit].code, compiled.code.size());
-        for &(pc, observed) in &compiled.blocks {
+        for &(pc, observed, runs) in &compiled.blocks {
             let block = if pc == key.pc { slot } else { translations.slot(Key { pc, link: Link::Plain, ..key })? };
             translations[block].observed.get_or_insert(observed);
+            translations[block].earlier_runs = translations[block].earlier_runs.max(runs);
         }
         Some(unit)
     }

@@ -12,6 +12,21 @@ thread_local! {
     static ARENA: Cell<(usize, usize)> = const { Cell::new((0, 0)) };
     /// The signal, the code and the address of this thread's last fault.
     static LAST: Cell<(i32, i32, u64)> = const { Cell::new((0, 0, 0)) };
+    /// The host's registers at this thread's last fault in translated code.
+    static REGISTERS: Cell<[u64; 16]> = const { Cell::new([0; 16]) };
+}
+
+/// Where a signal's context has each register, in the order of their encodings.
+const REGISTER_PLACES: [libc::c_int; 16] = {
+    use libc::*;
+    [
+        REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI, REG_R8, REG_R9, REG_R10, REG_R11,
+        REG_R12, REG_R13, REG_R14, REG_R15,
+    ]
+};
+
+pub fn host_registers() -> [u64; 16] {
+    REGISTERS.get()
 }
 
 pub fn watch(arena: Range<usize>) {
@@ -31,7 +46,8 @@ pub unsafe fn recover_fault(info: &libc::siginfo_t, context: &mut libc::ucontext
     let registers = &mut context.uc_mcontext.gregs;
     let (host_pc, (start, end)) = (registers[libc::REG_RIP as usize] as usize, ARENA.get());
     let resume = if (start..end).contains(&host_pc) {
-        registers[libc::REG_RDI as usize] = host_pc as i64;
+        REGISTERS.set(REGISTER_PLACES.map(|place| registers[place as usize] as u64));
+        registers[libc::REG_RAX as usize] = host_pc as i64;
         rvrun_backend::fault_exit()
     } else if let Some(resume) = memory::resume_after_fault(host_pc) {
         resume

@@ -162,10 +162,12 @@ impl Hart {
                 Left::Trap(trap) => trap,
                 Left::Fault { host_pc } => {
                     let state = lock(&engine.state);
-                    let (pc, is_precise) =
-                        (state.translations.arena.guest_pc(host_pc), state.assumed.faults == Faults::Precise);
+                    let (access, is_precise) =
+                        (state.translations.arena.access_at(host_pc), state.assumed.faults == Faults::Precise);
                     drop(state);
-                    thread.env().header.pc = pc.expect("translated code faults only where it accesses guest memory");
+                    let (pc, held) = access.expect("translated code faults only where it accesses guest memory");
+                    thread.env().header.pc = pc;
+                    held.recover(&faults::host_registers(), &mut thread.env().x);
                     if is_precise { faults::find_element(thread.env()) } else { Trap::Fault }
                 }
             }

@@ -141,7 +141,7 @@ impl Engine {
             code_map: CodeMap::default(),
             translations: Translations::new(arena),
             cache: config.open_cache(),
-            assumed: Assumptions::default(),
+            assumed: Assumptions { is_for_host: true, ..Assumptions::default() },
             is_draining: false,
             worker: worker::Worker::new(),
             optimizer: None,

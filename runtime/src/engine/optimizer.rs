@@ -8,7 +8,7 @@ use crate::debug::Phase;
 use rvrun_backend::{CompileError, Cranelift, Slot, Tier};
 use rvrun_frontend::lift::{self, Observed, Plan, Profile, Target};
 use rvrun_ir::{Function, Link};
-use rvrun_opt::Assumptions;
+use rvrun_opt::{Assumptions, Faults};
 
 /// Smaller regions repeat so much of each other that compiling takes longer in all, and in much
 /// larger ones Cranelift's time for each instruction climbs.
@@ -66,7 +66,7 @@ impl Job {
             let profile = History { translations: &state.translations, entry: key };
             (key, plan(engine, &mut state.code_map, key, &profile, MAX_INSTRUCTIONS))
         };
-        let has_hot = |(_, plan): &(Key, Plan)| !plan.is_cut_short() && plan.blocks().any(|(pc, _)| pc == hot.pc);
+        let has_hot = |(_, plan): &(Key, Plan)| !plan.is_cut_short() && plan.blocks().any(|(pc, ..)| pc == hot.pc);
         let (key, plan) = parent.map(&mut plan_from).filter(has_hot).unwrap_or_else(|| plan_from(hot));
         Job::new(engine, state, key, &plan)
     }
@@ -99,7 +99,7 @@ impl Job {
             Some(cranelift) => cranelift,
             None => cranelift.insert(Cranelift::new()?),
         };
-        cranelift.compile(function, Link::Head, code)?;
+        cranelift.compile(function, Link::Head, self.assumed.faults == Faults::Precise, code)?;
         timer.stop_for(function, code);
         Ok(())
     }
@@ -122,7 +122,7 @@ impl Job {
         let translations = &mut state.translations;
         translations[slot].optimizations = translations[slot].optimizations.saturating_add(1);
         // The other heads in the region start counting afresh: most will not be reached from outside it again.
-        for &(pc, _) in &compiled.blocks {
+        for &(pc, ..) in &compiled.blocks {
             if let Some(head) = translations.find(Key { pc, link: Link::Head, ..self.key }) {
                 let is_replaced = translations.unit_at(head).is_some_and(|unit| unit.tier == Tier::Optimized);
                 translations[head].is_requested = false;

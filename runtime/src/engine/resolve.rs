@@ -130,7 +130,7 @@ impl Engine {
         self.observer.lift_block(target, key.pc, &self.config.pipeline, &mut state.function);
         state.baseline.compile(&state.function, key.link, &mut compiled.code).expect("a lone block suits the baseline");
         compiled.blocks.clear();
-        compiled.blocks.push((key.pc, observed));
+        compiled.blocks.push((key.pc, observed, 0));
         if key.link == Link::Head {
             state.translations.arena.set_counter(slot, self.config.hot_count);
         }

@@ -22,6 +22,8 @@ pub struct Entry {
     pub unit: Option<UnitId>,
     /// The state when the code first ran. None if it has not.
     pub observed: Option<Observed>,
+    /// How often it had run when a region with it was made, perhaps by another process.
+    pub earlier_runs: u32,
     /// Some code calls it.
     pub is_function: bool,
     /// It is hot, and waits for the optimizer.
@@ -115,6 +117,7 @@ impl Translations {
             key,
             unit: None,
             observed: None,
+            earlier_runs: 0,
             is_function: false,
             is_requested: false,
             optimizations: 0,
@@ -248,6 +251,16 @@ impl Profile for History<'_> {
             return None;
         }
         [entry(Link::Plain), head].into_iter().filter_map(|entry| entry?.observed).reduce(|plain, head| head.and(plain))
+    }
+
+    fn runs(&self, pc: u64) -> Option<u32> {
+        let translations = self.translations;
+        let slots =
+            [Link::Plain, Link::Head].into_iter().filter_map(|link| translations.find(Key { pc, link, ..self.entry }));
+        let (now, earlier) = slots.fold((0, 0), |(now, earlier), slot| {
+            (translations.arena.runs(slot).saturating_add(now), translations[slot].earlier_runs.max(earlier))
+        });
+        Some(now.max(earlier))
     }
 }
 

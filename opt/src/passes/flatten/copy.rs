@@ -4,9 +4,8 @@ use super::escapes::{self, Place};
 use super::overlap::{Bytes, Gap, plus};
 use super::plan::{Plan, Walk};
 use super::spacing::{self, Ways};
-use crate::shape::Loop;
 use rustc_hash::FxHashMap;
-use rvrun_ir::{Block, Builder, Cond, Edge, Form, Function, Inst, Op, Operand, Type, Value};
+use rvrun_ir::{Block, Builder, Cond, Edge, Form, Function, Inst, Loop, Op, Operand, Type, Value};
 use std::ops::Range;
 
 /// The copy does not poll. After this many trips it leaves one to the plain loop, which does.

@@ -19,10 +19,10 @@ mod variables;
 
 use super::{copy_prop, liveness};
 use crate::pipeline::Context;
-use crate::shape::{Loop, Shape};
+use crate::shape::Shape;
 use cranelift_entity::EntitySet;
 use plan::Survey;
-use rvrun_ir::{Block, Cfg, Function, Op};
+use rvrun_ir::{Block, Cfg, Function, Loop, Op};
 
 /// Each copy costs a new look at the whole function.
 const MAX_LOOPS: usize = 8;
@@ -43,7 +43,8 @@ pub fn run(function: &mut Function, context: &mut Context) {
 fn flatten_next(function: &mut Function, context: &mut Context, seen: &mut EntitySet<Block>) -> bool {
     let shape = Shape::new(function);
     let dominates = std::cell::LazyCell::new(|| shape.cfg.dominance());
-    let heads = shape.loops.iter().filter(|cycle| cycle.is_natural && seen.insert(cycle.head)).map(|cycle| cycle.head);
+    let heads =
+        shape.loops.all.iter().filter(|cycle| cycle.is_natural && seen.insert(cycle.head)).map(|cycle| cycle.head);
     for cycle in heads.filter_map(|head| inner_loop(&shape.cfg, head)) {
         let cycle = &cycle;
         let Some(survey) = Survey::new(function, &shape.cfg, cycle, &|a, b| (*dominates)(a, b)) else { continue };
@@ -87,11 +88,11 @@ fn inner_loop(cfg: &Cfg, head: Block) -> Option<Loop> {
 fn nest(function: &Function, shape: &Shape, inner: &Loop) -> Option<Vec<Block>> {
     let is_allowed = |block: Block| {
         // A store is guarded each time that it runs.
-        let may_store = shape.innermost_loop(block).is_some_and(|cycle| cycle.contains(inner.head));
+        let may_store = shape.loops.innermost(block).is_some_and(|cycle| cycle.contains(inner.head));
         let mut ops = function[block].insts.iter().map(|&value| function[value].op);
         ops.all(|op| !plan::is_opaque(op) && (may_store || op != Op::GuestSt))
     };
-    let around = shape.loops.iter().filter(|cycle| cycle.contains(inner.head));
+    let around = shape.loops.all.iter().filter(|cycle| cycle.contains(inner.head));
     around.map(|cycle| shape.cycles_through(function, cycle, is_allowed)).find(|blocks| {
         let has_inner = inner.body.iter().all(|block| blocks.contains(block));
         (inner.body.len() + 1..=MAX_NEST_BLOCKS).contains(&blocks.len()) && has_inner

@@ -7,9 +7,9 @@
 use crate::Location;
 use crate::address::Address;
 use crate::pipeline::{Assumptions, Faults, Memory};
-use crate::shape::Loop;
+use crate::shape::written_in;
 use rustc_hash::{FxHashMap, FxHashSet};
-use rvrun_ir::{Block, Cfg, Effects, Form, Function, Inst, MemOp, Op, Value};
+use rvrun_ir::{Block, Cfg, Effects, Form, Function, Inst, Loop, MemOp, Op, Value};
 
 /// In a longer loop a few loads matter little, and the copy is slow to compile.
 const MAX_OPS: usize = 400;
@@ -116,7 +116,7 @@ impl<'a> Survey<'a> {
             reloaded: Vec::new(),
             facts: FxHashMap::default(),
         };
-        let (written, mut place) = (cycle.written(function), function.base);
+        let (written, mut place) = (written_in(function, cycle), function.base);
         let is_steady_load = |inst: &Inst| {
             let location = inst.env_access().filter(|_| inst.op.has(Effects::LOADS_ENV)).map(Location::in_env);
             location.is_some_and(|location| !written.iter().any(|bytes| location.overlaps(bytes)))

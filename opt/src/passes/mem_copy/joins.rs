@@ -6,12 +6,13 @@
 //! all that the loop could change becomes a parameter, and `copy-prop` removes the needless ones.
 
 use super::recipe::Recipe;
-use super::{BUDGETS, MemCopy, is_free, register_class};
+use super::{BUDGETS, MemCopy, is_carried, is_free, register_class};
 use crate::next_use::{FAR, NEVER};
-use crate::shape::Loop;
+use crate::shape::written_in;
 use crate::{Location, LocationMap};
-use rvrun_ir::{Block, Inst, Value};
+use rvrun_ir::{Block, Inst, Loop, Value};
 use smallvec::SmallVec;
+use std::cell::Cell;
 
 /// A far use does not get the last registers, which the values made on the way will need.
 const RESERVED: usize = 3;
@@ -33,7 +34,7 @@ impl MemCopy<'_> {
             (is_free(self.function, value) || self.distance(location) != NEVER)
                 && others.iter().all(|edge| brings(edge.0))
         });
-        let parameters = match self.shape.innermost_loop(block) {
+        let parameters = match self.shape.loops.innermost(block) {
             Some(cycle) if cycle.head == block => self.choose_for_loop(cycle, &mut known),
             _ if others.is_empty() => return known,
             cycle => self.choose_for_join(block, &forward, cycle, &known),
@@ -50,30 +51,36 @@ impl MemCopy<'_> {
         for index in 0..self.function[block].edges.len() {
             let head = self.function[block].edges[index].target;
             if self.shape.cfg.is_back_edge(block, head) {
-                self.carried[head].clone().into_iter().for_each(|location| self.pass((block, index), location));
+                self.looped[head].clone().into_iter().for_each(|location| self.pass((block, index), location));
             }
         }
     }
 
     /// Leaves in `known` only the constants that the loop cannot change.
     fn choose_for_loop(&mut self, cycle: &Loop, known: &mut LocationMap) -> Vec<Location> {
-        let written = cycle.written(self.function);
+        let written = written_in(self.function, cycle);
         let changes = |location: Location| written.iter().any(|bytes| location.overlaps(bytes));
         known.retain(|location, value| cycle.is_natural && is_free(self.function, value) && !changes(location));
-        // What only the exits use is worth a register if that spares a store in each trip.
-        let chosen = self.nearest(known, |location| self.distance(location) < FAR || changes(location));
-        self.carried[cycle.head].clone_from(&chosen);
+        // What only the exits use is worth a register if that spares a store in each trip. A carried
+        // word is worth one if the loop will not need it, or else each trip would load the word again.
+        let is_used = |location: Location| self.distance(location) < FAR || changes(location);
+        let used = self.uses.locations.iter().filter(|&&location| location.ty.is_int() && is_used(location));
+        let spare = Cell::new(BUDGETS[0].saturating_sub(used.count() + 1));
+        let chosen = self.nearest(known, |location| {
+            is_used(location) || is_carried(location) && spare.replace(spare.get().saturating_sub(1)) > 0
+        });
+        self.looped[cycle.head].clone_from(&chosen);
         chosen
     }
 
     fn choose_for_join(&self, block: Block, edges: &Edges, cycle: Option<&Loop>, known: &LocationMap) -> Vec<Location> {
-        let carried = cycle.map_or(&[][..], |cycle| &self.carried[cycle.head]);
+        let looped = cycle.map_or(&[][..], |cycle| &self.looped[cycle.head]);
         let usual =
             edges.iter().map(|edge| edge.0).filter(|&source| self.shape.is_cold(block) || !self.shape.is_cold(source));
         self.nearest(known, |location| {
             let mut has = usual.clone().map(|source| Recipe::find(&self.at_exit[source], location).is_some());
-            // What goes round the loop would be loaded anyway, so only the paths that lack it should pay.
-            if carried.contains(&location) { has.any(|has| has) } else { has.all(|has| has) }
+            // What goes round the loop or is carried would be loaded anyway, so only the paths that lack it should pay.
+            if looped.contains(&location) || is_carried(location) { has.any(|has| has) } else { has.all(|has| has) }
         })
     }
 
@@ -90,7 +97,7 @@ impl MemCopy<'_> {
         chosen.sort_by_key(|&location| self.distance(location));
         chosen.retain(|&location| {
             let spare = &mut spare[register_class(location.ty)];
-            let reserved = if self.distance(location) < FAR { 0 } else { RESERVED };
+            let reserved = if self.distance(location) < FAR || is_carried(location) { 0 } else { RESERVED };
             std::mem::replace(spare, spare.saturating_sub(1)) > reserved
         });
         chosen

@@ -16,17 +16,21 @@ use crate::shape::{Shape, widen};
 use crate::{Location, LocationMap};
 use cranelift_entity::SecondaryMap;
 pub use recipe::Recipe;
-use rvrun_ir::{Block, Effects, Function, Op, Type, Value};
+use rvrun_ir::{Block, Effects, Function, Op, Type, Value, words};
 
 /// How many integers, and how many other values, are kept at once. Ops need some registers too.
-const BUDGETS: [usize; 2] = [11, 13];
+const BUDGETS: [usize; 2] = [12, 13];
+
+fn is_carried(location: Location) -> bool {
+    location.ty == Type::I64 && location.size == 8 && words::CARRIED.contains(&(location.offset as u32))
+}
 
 fn register_class(ty: Type) -> usize {
     usize::from(!ty.is_int())
 }
 
 /// Constants and addresses take no register.
-fn is_free(function: &Function, value: Value) -> bool {
+pub fn is_free(function: &Function, value: Value) -> bool {
     matches!(function[value].op, Op::Const | Op::Addr)
 }
 
@@ -37,7 +41,7 @@ struct MemCopy<'a> {
     /// What is known at the end of each block that has been walked.
     at_exit: SecondaryMap<Block, LocationMap>,
     /// The locations that each loop's head takes as parameters.
-    carried: SecondaryMap<Block, Vec<Location>>,
+    looped: SecondaryMap<Block, Vec<Location>>,
     /// The next use of each location, from the start of the current block.
     distances: Vec<Distance>,
 }
@@ -45,8 +49,8 @@ struct MemCopy<'a> {
 pub fn run(function: &mut Function) {
     let shape = Shape::new(function);
     let uses = NextUses::new(function, &shape);
-    let (at_exit, carried, distances) = Default::default();
-    let mut pass = MemCopy { function, shape: &shape, uses: &uses, at_exit, carried, distances };
+    let (at_exit, looped, distances) = Default::default();
+    let mut pass = MemCopy { function, shape: &shape, uses: &uses, at_exit, looped, distances };
     for &block in shape.cfg.order() {
         uses.at_entry(block).clone_into(&mut pass.distances);
         let mut known = pass.enter(block);
@@ -78,6 +82,8 @@ impl MemCopy<'_> {
                 }
             } else if forgets_all(&inst, self.shape.is_cold(block)) {
                 known.clear();
+            } else if matches!(inst.op, Op::Take | Op::Pass) {
+                known.kill(Value::ENV, inst.imm..inst.imm + 8);
             } else if inst.op == Op::Call {
                 self.function.calls[inst.imm as usize]
                     .writes

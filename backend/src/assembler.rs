@@ -1,4 +1,4 @@
-//! The baseline's vocabulary of x86-64 instructions, on top of `dynasm`.
+//! A vocabulary of x86-64 instructions, on top of `dynasm`.
 
 use crate::Code;
 use crate::code::Relocation;
@@ -7,11 +7,12 @@ use rvrun_ir::Cond;
 
 pub type Reg = u8;
 
-// These four never hold a value from one op to the next.
 pub const RAX: Reg = 0;
 pub const RCX: Reg = 1;
 pub const RDX: Reg = 2;
-pub const RDI: Reg = 7;
+pub const RSP: Reg = 4;
+pub const RBP: Reg = 5;
+pub const R11: Reg = 11;
 
 macro_rules! x64 {
     ($code:expr; $($instructions:tt)*) => {{
@@ -37,9 +38,9 @@ macro_rules! with_memory {
 macro_rules! with_source {
     ($code:expr; $op:ident $target:expr, $source:expr) => {
         match $source {
-            Source::Register(source) => x64!($code; $op Rq($target), Rq(source)),
-            Source::Memory(place) => with_memory!($code; ($op Rq($target), QWORD) [r15] + place),
-            Source::Immediate(value) => match i8::try_from(value) {
+            $crate::assembler::Source::Register(source) => x64!($code; $op Rq($target), Rq(source)),
+            $crate::assembler::Source::Memory(place) => with_memory!($code; ($op Rq($target), QWORD) [rbp] + place),
+            $crate::assembler::Source::Immediate(value) => match i8::try_from(value) {
                 Ok(short) => x64!($code; $op Rq($target), BYTE short as _),
                 Err(_) => x64!($code; $op Rq($target), DWORD value),
             },
@@ -63,7 +64,7 @@ macro_rules! conditional {
 #[derive(Clone, Copy)]
 pub enum Source {
     Register(Reg),
-    /// Eight bytes at a displacement from `r15`.
+    /// Eight bytes at a displacement from `rbp`.
     Memory(i32),
     Immediate(i32),
 }
@@ -98,48 +99,48 @@ impl DynasmApi for Code {
 }
 
 impl Code {
-    pub(super) fn offset(&self) -> u32 {
+    pub(crate) fn offset(&self) -> u32 {
         self.bytes.len() as u32
     }
 
     /// Makes a hole of the last bytes.
-    pub(super) fn relocate(&mut self, relocation: Relocation) {
+    pub(crate) fn relocate(&mut self, relocation: Relocation) {
         let size = if matches!(relocation, Relocation::Guest(_) | Relocation::Host(_)) { 8 } else { 4 };
         self.relocations.push((self.offset() - size, relocation));
     }
 
     /// Points the 32-bit jump that ends at `end` to `target`.
-    pub(super) fn aim(&mut self, end: u32, target: u32) {
+    pub(crate) fn aim(&mut self, end: u32, target: u32) {
         self.bytes[end as usize - 4..][..4].copy_from_slice(&target.wrapping_sub(end).to_le_bytes());
     }
 
     /// Makes the 8-bit jump that ends here skip what `skipped` emits.
-    pub(super) fn skip(&mut self, skipped: impl FnOnce(&mut Code)) {
+    pub(crate) fn skip(&mut self, skipped: impl FnOnce(&mut Code)) {
         let end = self.bytes.len();
         skipped(self);
         self.bytes[end - 1] = i8::try_from(self.bytes.len() - end).expect("the skipped code is short") as u8;
     }
 
-    pub(super) fn copy(&mut self, target: Reg, source: Reg) {
+    pub(crate) fn copy(&mut self, target: Reg, source: Reg) {
         if target != source {
             x64!(self; mov Rq(target), Rq(source));
         }
     }
 
-    pub(super) fn load(&mut self, target: Reg, place: i32) {
-        with_memory!(self; (mov Rq(target),) [r15] + place);
+    pub(crate) fn load(&mut self, target: Reg, place: i32) {
+        with_memory!(self; (mov Rq(target),) [rbp] + place);
     }
 
-    pub(super) fn store(&mut self, place: i32, source: Reg) {
-        with_memory!(self; (mov) [r15] + place, Rq(source));
+    pub(crate) fn store(&mut self, place: i32, source: Reg) {
+        with_memory!(self; (mov) [rbp] + place, Rq(source));
     }
 
-    pub(super) fn copy_vector(&mut self, to: i32, from: i32) {
-        x64!(self; movups xmm7, [r15 + from]; movups [r15 + to], xmm7);
+    pub(crate) fn copy_vector(&mut self, to: i32, from: i32) {
+        x64!(self; movups xmm7, [rbp + from]; movups [rbp + to], xmm7);
     }
 
     /// This leaves the flags alone.
-    pub(super) fn load_constant(&mut self, target: Reg, value: i64) {
+    pub(crate) fn load_constant(&mut self, target: Reg, value: i64) {
         match (u32::try_from(value), i32::try_from(value)) {
             (Ok(unsigned), _) => x64!(self; mov Rd(target), unsigned as i32),
             (_, Ok(signed)) => x64!(self; mov Rq(target), DWORD signed),
@@ -147,27 +148,27 @@ impl Code {
         }
     }
 
-    pub(super) fn load_guest_address(&mut self, target: Reg, offset: i64) {
+    pub(crate) fn load_guest_address(&mut self, target: Reg, offset: i64) {
         x64!(self; mov Rq(target), QWORD 0);
         self.relocate(Relocation::Guest(offset));
     }
 
-    pub(super) fn load_host_address(&mut self, target: Reg, function: *const ()) {
+    pub(crate) fn load_host_address(&mut self, target: Reg, function: *const ()) {
         x64!(self; mov Rq(target), QWORD 0);
         self.relocate(Relocation::Host(function.addr()));
     }
 
     /// A jump whose target is filled in later.
-    pub(super) fn jump_if(&mut self, cond: Cond) {
+    pub(crate) fn jump_if(&mut self, cond: Cond) {
         conditional!(self, cond, [je jne jl jge jle jg jb jae jbe ja] (DWORD 0));
     }
 
-    pub(super) fn set_if(&mut self, cond: Cond, target: Reg) {
+    pub(crate) fn set_if(&mut self, cond: Cond, target: Reg) {
         conditional!(self, cond, [sete setne setl setge setle setg setb setae setbe seta] (al));
         x64!(self; movzx Rd(target), al);
     }
 
-    pub(super) fn copy_if(&mut self, cond: Cond, target: Reg, source: Reg) {
+    pub(crate) fn copy_if(&mut self, cond: Cond, target: Reg, source: Reg) {
         conditional!(self, cond, [cmove cmovne cmovl cmovge cmovle cmovg cmovb cmovae cmovbe cmova] (Rq(target), Rq(source)));
     }
 }

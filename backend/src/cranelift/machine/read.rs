@@ -1,0 +1,217 @@
+//! Decodes Cranelift's output into blocks, as far as its entry reaches.
+
+use super::{Block, Call, End, Exit, FAR, Item, Listing, Symbol};
+use crate::assembler::Reg;
+use crate::cranelift::memory::guest_offset;
+use crate::thread::at;
+use crate::{CompileError, Held};
+use cranelift_codegen::ir::{ExternalName, TrapCode};
+use cranelift_codegen::{Context, FinalizedRelocTarget};
+use iced_x86::{
+    Code as Opcode, ConditionCode, Decoder, DecoderOptions, EncodingKind, FlowControl, Instruction, OpKind, Register,
+};
+
+/// The offset that stands for the block which passes on an unexpected return.
+const UNEXPECTED_RETURN: usize = usize::MAX;
+
+struct Reader<'a> {
+    decoder: Decoder<'a>,
+    /// These two are in the order of their offsets.
+    symbols: Vec<(u64, Symbol)>,
+    accesses: Vec<(u64, i32)>,
+    starts_block: Vec<bool>,
+}
+
+pub fn read(context: &Context, symbols: &[Symbol], bytes: &[u8]) -> Result<Listing, CompileError> {
+    let mut reader = Reader {
+        decoder: Decoder::new(64, bytes, DecoderOptions::NONE),
+        symbols: symbols_by_offset(context, symbols)?,
+        accesses: accesses(context),
+        starts_block: vec![false; bytes.len() + 1],
+    };
+    let (entry, frame) = reader.prologue();
+    reader.starts_block[entry] = true;
+    let (mut found, mut pending) = (Vec::new(), vec![entry]);
+    while let Some(start) = pending.pop() {
+        let block = reader.block(start);
+        let targets = block.end.targets().iter().filter(|&&target| target != UNEXPECTED_RETURN);
+        pending.extend(targets.filter(|&&target| !std::mem::replace(&mut reader.starts_block[target], true)));
+        found.push((start, reader.decoder.position(), block));
+    }
+    found.sort_unstable_by_key(|block| block.0);
+    let starts: Vec<usize> = found.iter().map(|block| block.0).chain([UNEXPECTED_RETURN]).collect();
+    let mut blocks = Vec::with_capacity(starts.len());
+    for ((start, end, block), &next) in found.into_iter().zip(&starts[1..]) {
+        // A jump into the middle of a block may have been found after it was read.
+        let mut block = if next < end { reader.block(start) } else { block };
+        block.end.targets_mut().iter_mut().for_each(|target| *target = starts.partition_point(|start| start < target));
+        blocks.push(block);
+    }
+    blocks.push(Block { items: Vec::new(), end: End::Exit(Exit::Return) });
+    Ok(Listing { blocks, frame })
+}
+
+fn symbols_by_offset(context: &Context, symbols: &[Symbol]) -> Result<Vec<(u64, Symbol)>, CompileError> {
+    let buffer = &context.compiled_code().expect("the function has been compiled").buffer;
+    let mut found = Vec::with_capacity(symbols.len());
+    for relocation in buffer.relocs() {
+        let FinalizedRelocTarget::ExternalName(ExternalName::User(name)) = relocation.target else {
+            return Err(CompileError(format!("the host lacks an instruction for {:?}", relocation.target)));
+        };
+        found.push((relocation.offset.into(), symbols[context.func.params.user_named_funcs()[name].index as usize]));
+    }
+    found.sort_unstable_by_key(|symbol| symbol.0);
+    Ok(found)
+}
+
+/// Every instruction has the location of the latest guest access, which holds even for a load that
+/// was merged into its user: no other access can lie between the two.
+fn accesses(context: &Context) -> Vec<(u64, i32)> {
+    let buffer = &context.compiled_code().expect("the function has been compiled").buffer;
+    let locations = buffer.get_srclocs_sorted();
+    let faults = buffer.traps().iter().filter(|trap| trap.code == TrapCode::HEAP_OUT_OF_BOUNDS);
+    let location = |offset| locations[locations.partition_point(|location| location.end <= offset)].loc;
+    let mut accesses: Vec<_> = faults.map(|trap| (trap.offset.into(), guest_offset(location(trap.offset)))).collect();
+    accesses.sort_unstable();
+    accesses
+}
+
+impl Reader<'_> {
+    /// Returns where the code after it starts, and the size of the frame.
+    fn prologue(&mut self) -> (usize, i32) {
+        let [push, copy, next] = [(); 3].map(|()| self.decoder.decode());
+        assert_eq!([push.op0_register(), copy.op0_register()], [Register::RBP; 2], "a frame is made as expected");
+        if next.op0_register() == Register::RSP {
+            (next.next_ip() as usize, next.immediate(1) as i32)
+        } else {
+            (next.ip() as usize, 0)
+        }
+    }
+
+    fn symbol_in(&self, instruction: &Instruction) -> Option<Symbol> {
+        let next = self.symbols.get(self.symbols.partition_point(|symbol| symbol.0 < instruction.ip()))?;
+        (next.0 < instruction.next_ip()).then_some(next.1)
+    }
+
+    /// Blocks are still named by their offsets.
+    fn block(&mut self, start: usize) -> Block {
+        self.decoder.set_position(start).expect("a jump stays inside the function");
+        self.decoder.set_ip(start as u64);
+        let mut access = self.accesses.partition_point(|access| access.0 < start as u64);
+        let (mut items, mut announced) = (Vec::new(), None);
+        let end = loop {
+            let mut instruction = self.decoder.decode();
+            assert!(!instruction.is_invalid(), "Cranelift's code can be decoded");
+            let (next, target) = (instruction.next_ip() as usize, instruction.near_branch_target() as usize);
+            let symbol = match instruction.flow_control() {
+                FlowControl::UnconditionalBranch => break End::Jump(target),
+                FlowControl::ConditionalBranch => {
+                    break End::Branch(fuse_poll(&mut items, instruction.condition_code()), [target, next]);
+                }
+                FlowControl::Exception => break End::Unreachable,
+                FlowControl::Call => {
+                    let symbol = self.symbol_in(&instruction).expect("only symbols are called");
+                    announced = symbol.is_indirect().then_some(symbol);
+                    (!symbol.is_indirect()).then_some(symbol)
+                }
+                FlowControl::IndirectCall => {
+                    items.extend(copy(Register::RAX, instruction.op0_register()).map(Item::Plain));
+                    Some(announced.take().expect("an indirect call is announced"))
+                }
+                _ if let Some(&(_, guest)) =
+                    self.accesses.get(access).filter(|access| access.0 == instruction.ip()) =>
+                {
+                    access += 1;
+                    items.push(Item::Access(instruction, guest, Held::NONE));
+                    None
+                }
+                _ if instruction.code() == Opcode::Mov_r64_imm64 && self.symbol_in(&instruction).is_some() => {
+                    self.symbol_in(&instruction)
+                }
+                _ => {
+                    rebase(&mut instruction, &mut items);
+                    items.extend(simplified(instruction).map(Item::Plain));
+                    None
+                }
+            };
+            match symbol {
+                Some(Symbol::Address(offset)) => {
+                    items.push(Item::Address(instruction.op0_register().number() as Reg, offset));
+                }
+                Some(Symbol::Call(call @ Call::Guest { .. })) => {
+                    items.push(Item::Call(call));
+                    break End::Branch(ConditionCode::ne, [UNEXPECTED_RETURN, next]);
+                }
+                Some(Symbol::Call(call)) => items.push(Item::Call(call)),
+                Some(Symbol::Exit(exit)) => break End::Exit(exit),
+                None => {}
+            }
+            if self.starts_block[next] {
+                break End::Jump(next);
+            }
+        };
+        Block { items, end }
+    }
+}
+
+/// Makes an operand in the far part of the stack the one that it stands for. Where Cranelift merges a
+/// load into its user, it first takes the address, which nothing else uses. Then that goes from `items`.
+fn rebase(instruction: &mut Instruction, items: &mut Vec<Item>) {
+    let (base, displacement) = (instruction.memory_base(), instruction.memory_displacement32() as i32);
+    // How many bytes the operand has after its first.
+    let (place, old_bytes) = match items.last() {
+        _ if base == Register::RSP && displacement >= FAR / 2 => (displacement - FAR, 5),
+        Some(Item::Plain(last)) if last.code() == Opcode::Lea_r64_m && last.op0_register() == base => {
+            let Some(place) = place(last).filter(|_| instruction.memory_index() == Register::None) else { return };
+            items.pop();
+            (place + displacement, 0)
+        }
+        _ => return,
+    };
+    instruction.set_memory_base(Register::RBP);
+    instruction.set_memory_displacement64(i64::from(place) as u64);
+    // This asks for the shortest form that has a displacement.
+    instruction.set_memory_displ_size(1);
+    let is_short = i8::try_from(place).is_ok() && instruction.encoding() != EncodingKind::EVEX;
+    instruction.set_len(instruction.len() - old_bytes + if is_short { 1 } else { 4 });
+}
+
+/// A move between two registers, unless they are one.
+fn copy(target: Register, source: Register) -> Option<Instruction> {
+    let mut copy = Instruction::with2(Opcode::Mov_r64_rm64, target, source).expect("the registers suit the move");
+    copy.set_len(3);
+    (target != source).then_some(copy)
+}
+
+/// What is left of the instructions that `hold` and `split` are lowered to.
+fn simplified(instruction: Instruction) -> Option<Instruction> {
+    let target = instruction.op0_register();
+    match instruction.code() {
+        _ if place(&instruction) == Some(at::NOWHERE) => None,
+        Opcode::Imul_r64_rm64_imm8 if instruction.immediate8() == 1 && instruction.op1_kind() == OpKind::Register => {
+            copy(target, instruction.op1_register())
+        }
+        _ => Some(instruction),
+    }
+}
+
+/// The displacement of an operand that lies in the thread.
+pub fn place(instruction: &Instruction) -> Option<i32> {
+    (instruction.memory_base() == Register::RBP).then_some(instruction.memory_displacement32() as i32)
+}
+
+/// Cranelift polls by a load and a test of the sign. If `items` end with those, this leaves one
+/// comparison instead. Returns the condition to branch on.
+fn fuse_poll(items: &mut Vec<Item>, condition: ConditionCode) -> ConditionCode {
+    let [.., Item::Plain(load), Item::Plain(test)] = items[..] else { return condition };
+    let is_poll = place(&load) == Some(at::STACK_LIMIT)
+        && test.code() == Opcode::Test_rm64_r64
+        && test.op0_register() == load.op0_register();
+    let fused = match condition {
+        ConditionCode::l if is_poll => ConditionCode::b,
+        ConditionCode::ge if is_poll => ConditionCode::ae,
+        _ => return condition,
+    };
+    items.splice(items.len() - 2.., [Item::Poll]);
+    fused
+}
