@@ -57,13 +57,14 @@ impl Machine for NoMemory {
     }
 }
 
-/// Lanes of `bits` bits, of which some are zeros, infinities or NaNs of either kind.
+/// Lanes of `bits` bits, of which some are at the limits of the range, or NaNs of either kind.
 fn numbers(choices: &mut Choices, bits: u32) -> u128 {
     let format = Format::of_bits(bits);
+    let (smallest, infinity) = (format.smallest_normal(), format.infinity());
     let number = |lane: u32| {
-        let (fraction, sign) = (choices.bits() % format.smallest_normal(), choices.bits() & format.sign_bit());
+        let (fraction, sign) = (choices.bits() % smallest, choices.bits() & format.sign_bit());
         let usual = format.power_of_two(choices.below(4) as i32) | fraction;
-        let rare = choices.pick(&[0, format.infinity(), format.infinity() | fraction, format.canonical_nan()]);
+        let rare = choices.pick(&[0, smallest, infinity - 1, infinity, infinity | fraction, format.canonical_nan()]);
         u128::from(sign | if choices.below(6) == 0 { rare } else { usual }) << (lane * bits)
     };
     (0..128 / bits).map(number).sum()
@@ -85,7 +86,8 @@ fn chain(choices: &mut Choices, ops: &[Op], forms: &[Form], length: usize) -> Fu
             };
         let mut inst = Inst::new(op, form, &info.args.iter().map(|slot| operand(slot.ty(form))).collect::<Vec<_>>());
         inst.attr = choices.below(info.attr.words().len().max(1)) as u8;
-        if info.attr == AttrKind::Round && choices.below(if op == Op::ToInt { 2 } else { 8 }) != 0 {
+        if info.attr == AttrKind::Round && choices.below(if matches!(op, Op::ToInt | Op::FromInt) { 2 } else { 4 }) != 0
+        {
             inst.attr = Rounding::Dynamic as u8;
         }
         inst.imm = if matches!(op, Op::ToInt | Op::FromInt) { choices.below(4) as i64 } else { 0 };

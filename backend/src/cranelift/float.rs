@@ -17,10 +17,14 @@ fn needs_static_mode(inst: &Inst) -> bool {
     let rounds = match inst.op {
         op if is_arithmetic(op) || op == Op::ToHalf => true,
         Op::Cvt => inst.form == Form::F32,
-        Op::FromInt => inst.form == Form::F16,
         _ => false,
     };
     rounds && inst.attr < Rounding::NearestAway as u8
+}
+
+/// Whether a scalar op names a mode that is seldom or never the host's.
+fn is_in_rare_mode(inst: &Inst) -> bool {
+    inst.form.ty() != Type::Vec && inst.attr != Rounding::Dynamic as u8 && inst.attr != Rounding::NearestEven as u8
 }
 
 /// Whether a conversion from an integer never rounds.
@@ -31,13 +35,14 @@ pub fn is_exact(inst: &Inst) -> bool {
 impl Lowering<'_> {
     pub fn float(&mut self, inst: &Inst) -> Option<clif::Value> {
         Some(match inst.op {
-            op if is_arithmetic(op)
-                && inst.form.ty() != Type::Vec
-                && !matches!(inst.rounding(), Rounding::Dynamic | Rounding::NearestEven) =>
+            _ if is_in_rare_mode(inst)
+                && let Some(result) = self.in_own_mode(inst) =>
             {
-                self.in_software(inst)
+                result
             }
+            op if is_in_rare_mode(inst) && is_arithmetic(op) => self.in_software(inst),
             _ if needs_static_mode(inst) => self.in_static_mode(inst),
+            Op::FromInt if inst.rounding() != Rounding::Dynamic || is_exact(inst) => self.round_from_int(inst),
             _ if inst.form == Form::F16 || matches!(inst.op, Op::ToHalf | Op::FromHalf) => self.half(inst)?,
             Op::FNeg => self.unary(inst, |this, a| this.ins().fneg(a)),
             Op::FAbs => self.unary(inst, |this, a| this.ins().fabs(a)),
@@ -51,7 +56,6 @@ impl Lowering<'_> {
             }),
             Op::ToInt if inst.rounding() != Rounding::Odd => self.unary(inst, |this, a| this.round_to_int(inst, a)),
             Op::FCmp | Op::FExt | Op::FNarrow | Op::ToInts | Op::FromInts => self.vector_float(inst)?,
-            Op::FromInt if inst.rounding() != Rounding::Dynamic || is_exact(inst) => self.round_from_int(inst),
             Op::RdFlags | Op::WrFlags | Op::RdMode | Op::WrMode => self.access_state(inst),
             _ => {
                 let result = self.rounded(inst)?;
@@ -128,7 +132,10 @@ impl Lowering<'_> {
     /// For a static mode, or an integer that is never rounded.
     fn round_from_int(&mut self, inst: &Inst) -> clif::Value {
         let (kind, ty, integer) = (inst.int_kind(), clif_type(inst.form), self.integer_operand(inst));
-        let convert = |this: &mut Self| this.ins().fcvt_from_sint(ty, integer);
+        let convert = |this: &mut Self| match inst.form {
+            Form::F16 => this.half(&inst.with_attr(Rounding::Dynamic as u8)).expect("the host has the dynamic mode"),
+            _ => this.ins().fcvt_from_sint(ty, integer),
+        };
         if is_exact(inst) {
             return convert(self);
         }

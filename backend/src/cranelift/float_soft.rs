@@ -12,14 +12,14 @@ use std::mem::offset_of;
 /// Defines a stub that stands in for `stubs::evaluate`, for operands of one format.
 ///
 /// With a quiet NaN among them, and neither a signaling one nor an infinity, result and flags are fixed.
-/// They are then taken from the description's immediate, which `evaluator_call` fills.
+/// They are then taken from the description's upper half, which `evaluator_call` fills.
 macro_rules! quiet_nan_stub {
     ($name:ident, $format:expr) => {
         #[unsafe(naked)]
         pub unsafe extern "C" fn $name() {
             naked_asm!(
                 "push rax; push rcx; push rdx",
-                "movzx ecx, byte ptr [rbp + {description} + 3]",
+                "movzx ecx, byte ptr [rbp + {description} + 4]",
                 "xor edx, edx",
                 // The top 32 bits of each operand, without the sign.
                 "2: mov eax, [rbp + rcx + {top}]",
@@ -33,14 +33,15 @@ macro_rules! quiet_nan_stub {
                 "jae 2b",
                 "test edx, edx",
                 "jz 4f",
-                "mov al, [rbp + {description} + 4]",
+                "mov al, [rbp + {description} + 5]",
                 "or [rbp + {flags}], al",
-                "movzx ecx, byte ptr [rbp + {description} + 5]",
-                "movzx eax, word ptr [rbp + {description} + 6]",
-                "shl rax, cl",
+                "mov eax, 2; mov cl, [rbp + {description} + 6]; shl rax, cl",
+                "mov edx, 1; mov cl, [rbp + {description} + 7]; shl rdx, cl",
+                "sub rax, rdx",
                 "mov [rbp + {result}], rax",
                 "pop rdx; pop rcx; pop rax; ret",
-                "4: pop rdx; pop rcx; pop rax",
+                "4: mov dword ptr [rbp + {description} + 4], 0",
+                "pop rdx; pop rcx; pop rax",
                 "jmp {evaluate}",
                 top = const at::OPERANDS + if $format.bits() == 64 { 4 } else { 0 },
                 shift = const if $format.bits() == 16 { 17 } else { 1 },
@@ -64,21 +65,21 @@ pub fn evaluator_call(inst: &Inst) -> (Stub, i64) {
     let bits = match (inst.op, inst.form) {
         (Op::FromHalf, _) => 16,
         (Op::Cvt, form) => 32 + 64 - form.lane_bits(),
-        (op, Form::F16 | Form::F32 | Form::F64) if is_arithmetic(op) || matches!(op, Op::FSetcond | Op::ToHalf) => {
+        (op, Form::F16 | Form::F32 | Form::F64)
+            if is_arithmetic(op) || matches!(op, Op::FSetcond | Op::ToHalf | Op::ToInt) =>
+        {
             inst.form.lane_bits()
         }
         _ => return (Stub::Evaluate, stubs::describe(inst)),
     };
     let (format, mut state) = (Format::of_bits(bits), FloatState::default());
     let result = eval::compute(inst, [format.canonical_nan().into(); 4], &mut state) as u64;
-    let shift = result.trailing_zeros() % 64;
+    // Each such result is one run of ones: twice its highest bit, less its lowest.
+    let (highest, lowest) = result.checked_ilog2().map_or((0, 1), |highest| (highest, result.trailing_zeros()));
     let last_operand = 16 * (inst.args().len() as u8 - 1);
-    let [low, high] = ((result >> shift) as u16).to_le_bytes();
-    let imm = i64::from_le_bytes([last_operand, state.flags, shift as u8, low, high, 0, 0, 0]);
-    (
-        [Stub::EvaluateHalves, Stub::EvaluateSingles, Stub::EvaluateDoubles][format as usize],
-        stubs::describe(&inst.with_imm(imm)),
-    )
+    let fixed = i64::from_le_bytes([0, 0, 0, 0, last_operand, state.flags, highest as u8, lowest as u8]);
+    let stub = [Stub::EvaluateHalves, Stub::EvaluateSingles, Stub::EvaluateDoubles][format as usize];
+    (stub, stubs::describe(inst) | fixed)
 }
 
 unsafe extern "C" fn arithmetic(state: *mut FloatState, a: u64, b: u64, c: u64, description: u32) -> u64 {

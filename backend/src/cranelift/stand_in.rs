@@ -1,23 +1,25 @@
 //! Host instructions that Cranelift cannot emit.
 //!
 //! Cranelift emits and allocates registers for a stand-in, which has the same operands and length,
-//! and its opcode is replaced afterwards. A source location of its own says where it is.
+//! and which is rewritten afterwards. A source location of its own says where it is.
 
 use super::lowering::{Lowering, clif_type};
 use super::vector_shuffle::pattern;
 use cranelift_codegen::ir::{self as clif, InstBuilder, SourceLoc, types};
 use rvrun_host::{HostFeatures, has};
-use rvrun_ir::Form;
+use rvrun_ir::{Form, Rounding};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Encoding {
     Vex,
-    /// With an immediate of zero.
+    /// From the map 0F3A, with an immediate of zero.
     VexImmediate,
     Evex,
+    /// On the lowest lane, from the map 0F, in a rounding mode of its own. It raises no flag.
+    Rounded(Rounding),
 }
 
-/// An instruction on three vector registers, from the map 0F38, or from 0F3A if it has an immediate.
+/// An instruction on three vector registers, from the map 0F38 unless its encoding says otherwise.
 #[derive(Clone, Copy)]
 pub struct HostInstruction {
     encoding: Encoding,
@@ -36,6 +38,13 @@ impl HostInstruction {
         is_there.then_some(HostInstruction { encoding: Encoding::Evex, opcode, is_wide })
     }
 
+    /// It takes doubles if `is_wide`, and otherwise singles.
+    pub fn rounded(opcode: u8, is_wide: bool, rounding: Rounding) -> Option<HostInstruction> {
+        let host =
+            HostInstruction::avx512(opcode, is_wide).filter(|_| (rounding as u8) < Rounding::NearestAway as u8)?;
+        Some(HostInstruction { encoding: Encoding::Rounded(rounding), ..host })
+    }
+
     /// `vgf2p8affineqb`, which multiplies each byte by a matrix of bits. It came with BITALG, and goes off with it.
     pub fn affine() -> Option<HostInstruction> {
         let is_there = has(HostFeatures::AVX512BITALG) && is_x86_feature_detected!("gfni");
@@ -47,14 +56,20 @@ impl HostInstruction {
         let (escape, map, stand_in, at) = match self.encoding {
             Encoding::Vex => (0xc4, 2, 0x00, 3),
             Encoding::VexImmediate => (0xc4, 3, 0x0f, 3),
-            Encoding::Evex => (0x62, 2, 0x40, 4),
+            Encoding::Evex | Encoding::Rounded(_) => (0x62, 2, 0x40, 4),
         };
         let found = (code[0], code[1] & 7, code[at], code[at + 1] >> 6);
         assert_eq!(found, (escape, map, stand_in, 3), "a stand-in is emitted as expected, on registers");
         code[2] = code[2] & 0x7f | u8::from(self.is_wide) << 7;
         code[at] = self.opcode;
-        if self.encoding == Encoding::VexImmediate {
-            code[at + 2] = 0;
+        match self.encoding {
+            Encoding::VexImmediate => code[at + 2] = 0,
+            Encoding::Rounded(rounding) => {
+                code[1] = code[1] & !7 | 1;
+                code[2] = code[2] & !3 | 2 | u8::from(self.is_wide);
+                code[3] |= [0, 3, 1, 2][rounding as usize] << 5 | 0x10;
+            }
+            _ => {}
         }
     }
 }
@@ -66,7 +81,8 @@ pub fn number(location: SourceLoc) -> Option<usize> {
 
 impl Lowering<'_> {
     pub fn host_instruction(&mut self, host: HostInstruction, form: Form, operands: [clif::Value; 2]) -> clif::Value {
-        let ty = if host.encoding == Encoding::Evex { types::I64X2 } else { types::I8X16 };
+        let ty =
+            if matches!(host.encoding, Encoding::Vex | Encoding::VexImmediate) { types::I8X16 } else { types::I64X2 };
         // Cranelift does not look through a cast, so it merges neither a load nor another op into the stand-in.
         let [a, b] = operands.map(|operand| {
             let hidden = self.cast(operand, types::F32X4);
@@ -76,7 +92,7 @@ impl Lowering<'_> {
             Encoding::Vex => self.ins().x86_pshufb(a, b),
             // This is `vpalignr`, which names its operands the other way round.
             Encoding::VexImmediate => self.shuffle_bytes(b, a, pattern(|byte| byte + 1)),
-            Encoding::Evex => self.ins().imul(a, b),
+            Encoding::Evex | Encoding::Rounded(_) => self.ins().imul(a, b),
         };
         let stand_in = self.cursor.func.dfg.value_def(result).unwrap_inst();
         let location = SourceLoc::new(2 * self.stand_ins.len() as u32 + 1);
