@@ -25,12 +25,21 @@ pub const HOMES: [(u32, Reg); 7] = {
 /// The register of the word at `offset`.
 #[inline]
 pub fn home_of(offset: u32) -> Option<Reg> {
-    HOMES.iter().find(|home| home.0 == offset).map(|home| home.1)
+    const BY_WORD: [Option<Reg>; words::COUNT] = {
+        let (mut table, mut index) = ([None; _], 0);
+        while index < HOMES.len() {
+            table[HOMES[index].0 as usize / 8] = Some(HOMES[index].1);
+            index += 1;
+        }
+        table
+    };
+    // An offset that is not a multiple of eight becomes a large index.
+    BY_WORD.get(offset.rotate_right(3) as usize).copied().flatten()
 }
 
 /// Whether the word at `offset` shares a byte with `bytes`.
 pub fn overlaps_word(bytes: &Range<u32>, offset: u32) -> bool {
-    offset < bytes.end && bytes.start < offset + 8
+    (offset < bytes.end) & (bytes.start < offset + 8)
 }
 
 impl Code {

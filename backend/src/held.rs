@@ -1,7 +1,7 @@
 //! Which words of `env` are in registers, and not in memory, at an access that may fault.
 
 use crate::assembler::{RSP, Reg};
-use crate::convention::HOMES;
+use crate::convention::home_of;
 use rvrun_ir::words;
 
 /// Four bits for each word: its register, or `rsp` for none.
@@ -18,7 +18,7 @@ impl Held {
 
     /// What the baseline holds everywhere.
     pub(crate) fn homes() -> Held {
-        Held::new(|word| HOMES.iter().find(|home| home.0 == words::offset(word)).map(|home| home.1))
+        Held::new(|word| home_of(words::offset(word)))
     }
 
     /// This, and the resident word.

@@ -2,7 +2,7 @@
 
 use super::{Lowering, spill_slot};
 use crate::Code;
-use crate::assembler::{R11, RAX, Reg};
+use crate::assembler::{RAX, Reg};
 use crate::code::{Relocation, Transfer, return_offset};
 use crate::stubs::Stub;
 use crate::thread::at;
@@ -64,16 +64,11 @@ impl<'a> Lowering<'a> {
 
     /// Empties the registers, and puts the target of `inst` in `rax` if it `is_indirect`.
     fn prepare_transfer(&mut self, inst: &Inst, is_indirect: bool) {
-        // Spilling may need `rax`.
-        let target = if self.spills_after(inst) { R11 } else { RAX };
         if is_indirect {
-            self.copy_to(inst.arg(0), target);
+            self.copy_to(inst.arg(0), RAX);
         }
         self.consume(inst);
         self.spill_all();
-        if is_indirect {
-            self.code.copy(RAX, target);
-        }
     }
 
     pub(super) fn end_block(&mut self, block: Block, inst: &Inst) {

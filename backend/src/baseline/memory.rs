@@ -93,8 +93,7 @@ impl Lowering<'_> {
             self.consume(inst);
             self.forget_env(bytes);
             self.code.store_sized(access.size, source, RBP, place);
-            // A home changes without notice, so it mirrors nothing.
-            if access.size == MemOp::U64 && HOMES.iter().all(|home| home.1 != source) {
+            if access.size == MemOp::U64 {
                 self.registers.set_mirror(source, access.offset);
             }
         }

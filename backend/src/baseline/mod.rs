@@ -25,6 +25,8 @@ pub struct Baseline {
     places: Vec<Place>,
     /// How many uses each value has left.
     uses: Vec<u16>,
+    /// Has every value that has uses left and is not spilled.
+    settled: Vec<Value>,
     block_offsets: Vec<u32>,
     /// The end of each jump to a block.
     block_jumps: Vec<(u32, Block)>,

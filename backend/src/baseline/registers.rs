@@ -4,12 +4,11 @@
 //! sits in its spill slot, and so does any value outside the block that defines it.
 
 use super::{Lowering, spill_slot};
-use crate::assembler::{RAX, Reg, Source};
+use crate::assembler::{R11, Reg, Source};
 use crate::convention::{home_of, overlaps_word};
 use crate::thread::at;
 use cranelift_entity::EntityRef;
 use rvrun_ir::{Inst, Op, Type, Value};
-use smallvec::SmallVec;
 use std::ops::Range;
 
 /// `rbx`, `r10` and `r12` to `r14`, taken in turn so that the oldest mirror goes first. `rax` and
@@ -24,15 +23,30 @@ pub enum Place {
     Register(Reg),
 }
 
+impl Place {
+    /// Its index in `Registers::awaited`.
+    fn index(self) -> usize {
+        match self {
+            Place::Register(reg) => usize::from(reg) % 16,
+            Place::Env(_) => IN_ENV,
+            Place::Spilled => SPILLED,
+        }
+    }
+}
+
+const IN_ENV: usize = 16;
+const SPILLED: usize = 17;
+
 #[derive(Default)]
 pub struct Registers {
-    /// The offset in `env` whose eight bytes each register equals, or 0, where the header is.
+    /// The offset in `env` whose eight bytes each register equals, or 0, where the header is. Only the pool's
+    /// count: a home changes without notice.
     mirrors: [u32; 16],
+    /// How many uses the values in each kind of place have left. The count of the spilled ones means nothing.
+    awaited: [u16; SPILLED + 1],
     /// The registers that the op being lowered has taken.
     locked: u16,
     turn: usize,
-    /// The values that have uses left and are not spilled.
-    live: SmallVec<[Value; 8]>,
 }
 
 impl Registers {
@@ -40,12 +54,19 @@ impl Registers {
         self.locked = 0;
     }
 
+    /// Cold code is translated once, so mispredictions would be most of the cost. Hence masks.
     fn mirror_of(&self, offset: u32) -> Option<Reg> {
-        self.mirrors.iter().position(|&mirrored| mirrored == offset && offset != 0).map(|reg| reg as Reg)
+        let mirrors =
+            POOL.iter().fold(0u16, |mask, &reg| mask | u16::from(self.mirrors[usize::from(reg)] == offset) << reg);
+        (mirrors != 0 && offset != 0).then_some(mirrors.trailing_zeros() as Reg)
     }
 
     pub fn set_mirror(&mut self, reg: Reg, offset: u32) {
-        self.mirrors[usize::from(reg)] = offset;
+        self.mirrors[usize::from(reg) % 16] = offset;
+    }
+
+    fn awaited(&self, reg: Reg) -> u16 {
+        self.awaited[Place::Register(reg).index()]
     }
 }
 
@@ -54,11 +75,19 @@ impl Lowering<'_> {
         self.tables.places[value.index()]
     }
 
+    /// Moves `value`, and the count of its uses.
+    #[inline]
+    fn move_to(&mut self, value: Value, place: Place) {
+        let (uses, awaited) = (self.tables.uses[value.index()], &mut self.registers.awaited);
+        let old = std::mem::replace(&mut self.tables.places[value.index()], place);
+        awaited[old.index()] = awaited[old.index()].wrapping_sub(uses);
+        awaited[place.index()] = awaited[place.index()].wrapping_add(uses);
+    }
+
+    #[inline]
     fn settle(&mut self, value: Value, place: Place) {
-        if self.tables.uses[value.index()] > 0 {
-            self.tables.places[value.index()] = place;
-            self.registers.live.push(value);
-        }
+        self.move_to(value, place);
+        self.tables.settled.push(value);
     }
 
     pub(super) fn define(&mut self, value: Value, reg: Reg) {
@@ -74,36 +103,25 @@ impl Lowering<'_> {
     }
 
     /// Counts off the uses that `inst` makes. Its operands' registers stay locked.
+    #[inline]
     pub(super) fn consume(&mut self, inst: &Inst) {
         for &arg in inst.args() {
-            if self.place(arg) != Place::Spilled {
-                self.tables.uses[arg.index()] -= 1;
-                if self.tables.uses[arg.index()] == 0 {
-                    self.registers.live.retain(|live| *live != arg);
-                }
-            }
+            let awaited = &mut self.registers.awaited[self.tables.places[arg.index()].index()];
+            *awaited = awaited.wrapping_sub(1);
+            self.tables.uses[arg.index()] -= 1;
         }
     }
 
     /// Takes a register whose contents nothing needs.
     pub(super) fn allocate(&mut self) -> Reg {
-        let mut held = self.registers.locked;
-        for &value in &self.registers.live {
-            if let Place::Register(reg) = self.place(value) {
-                held |= 1 << reg;
-            }
-        }
-        let all = POOL.iter().fold(0, |all, reg| all | 1 << reg);
-        let taken = if held & all == all { self.registers.locked } else { held };
-        let reg = loop {
-            self.registers.turn = if self.registers.turn + 1 == POOL.len() { 0 } else { self.registers.turn + 1 };
-            if taken & 1 << POOL[self.registers.turn] == 0 {
-                break POOL[self.registers.turn];
-            }
-        };
-        if held & all == all {
-            self.spill_where(|place| place == Place::Register(reg));
-        }
+        let Registers { locked, turn, .. } = self.registers;
+        let unlocked =
+            (1..=POOL.len()).map(|step| (turn + step) % POOL.len()).filter(|&turn| locked & 1 << POOL[turn] == 0);
+        let turn =
+            unlocked.clone().find(|&turn| self.registers.awaited(POOL[turn]) == 0).or_else(|| unlocked.clone().next());
+        self.registers.turn = turn.expect("no op locks the whole pool");
+        let reg = POOL[self.registers.turn];
+        self.vacate(reg);
         self.registers.set_mirror(reg, 0);
         self.registers.locked |= 1 << reg;
         reg
@@ -118,7 +136,7 @@ impl Lowering<'_> {
                 self.copy_to(value, reg);
                 if let Place::Env(offset) = place {
                     self.registers.set_mirror(reg, offset);
-                    self.tables.places[value.index()] = Place::Register(reg);
+                    self.move_to(value, Place::Register(reg));
                 }
                 reg
             }
@@ -127,20 +145,12 @@ impl Lowering<'_> {
         reg
     }
 
-    /// The values that are in `reg`.
-    fn values_in(&self, reg: Reg) -> impl Iterator<Item = Value> {
-        self.registers.live.iter().copied().filter(move |&value| self.place(value) == Place::Register(reg))
-    }
-
     /// A register for a result that one instruction writes after it has read `operand`. That is the
     /// home which the result is bound for, if nothing else needs what is there.
     pub(super) fn allocate_result(&mut self, operand: Value) -> Reg {
-        let is_free = |&home: &Reg| self.values_in(home).all(|value| value == operand && self.is_last_use(value));
+        let is_free =
+            |&home: &Reg| self.registers.awaited(home) == u16::from(self.place(operand) == Place::Register(home));
         home_of(self.destination).filter(is_free).unwrap_or_else(|| self.allocate())
-    }
-
-    fn is_last_use(&self, value: Value) -> bool {
-        self.tables.uses[value.index()] == 1
     }
 
     /// The register of `value`, if the result may overwrite it.
@@ -152,8 +162,7 @@ impl Lowering<'_> {
         } else {
             home_of(self.destination) == Some(reg)
         };
-        let is_alone = self.values_in(reg).count() == 1 && self.registers.locked & 1 << reg == 0;
-        (is_spare && is_alone && self.is_last_use(value)).then_some(reg)
+        (is_spare && self.registers.awaited(reg) == 1 && self.registers.locked & 1 << reg == 0).then_some(reg)
     }
 
     /// A register that holds `value`, and may be overwritten with the result.
@@ -166,7 +175,7 @@ impl Lowering<'_> {
         if let Place::Register(reg) = self.place(value) {
             self.registers.locked |= 1 << reg;
         }
-        let home = home_of(self.destination).filter(|&home| self.values_in(home).next().is_none());
+        let home = home_of(self.destination).filter(|&home| self.registers.awaited(home) == 0);
         let reg = home.unwrap_or_else(|| self.allocate());
         self.copy_to(value, reg);
         reg
@@ -180,9 +189,12 @@ impl Lowering<'_> {
         }
     }
 
-    /// Spills the values that are in `home`, before it changes.
-    pub(super) fn vacate(&mut self, home: Reg) {
-        self.spill_where(|place| place == Place::Register(home));
+    /// Spills the values that are in `reg`, before it changes.
+    #[inline]
+    pub(super) fn vacate(&mut self, reg: Reg) {
+        if self.registers.awaited(reg) != 0 {
+            self.spill_where(&|place| place == Place::Register(reg));
+        }
     }
 
     pub(super) fn immediate(&self, value: Value) -> Option<i32> {
@@ -210,52 +222,53 @@ impl Lowering<'_> {
         }
     }
 
-    /// Stores a vector, or a scalar as eight bytes, by way of `rax` at most.
+    /// Stores a vector, or a scalar as eight bytes, by way of `r11` at most.
     pub(super) fn copy_to_memory(&mut self, value: Value, to: i32) {
         match (self.place(value), self.function.type_of(value), self.function.constant(value)) {
             (Place::Register(reg), ..) => self.code.store(to, reg),
             (_, Type::Vec, None) => self.code.copy_vector(to, spill_slot(value)),
             (_, Type::Vec, Some(bits)) => {
                 for (half, place) in [(bits as i64, to), ((bits >> 64) as i64, to + 8)] {
-                    self.code.load_constant(RAX, half);
-                    self.code.store(place, RAX);
+                    self.code.load_constant(R11, half);
+                    self.code.store(place, R11);
                 }
             }
             _ => {
-                self.copy_to(value, RAX);
-                self.code.store(to, RAX);
+                self.copy_to(value, R11);
+                self.code.store(to, R11);
             }
         }
     }
 
-    fn spill_where(&mut self, chosen: impl Fn(Place) -> bool) {
-        let mut index = 0;
-        while let Some(&value) = self.registers.live.get(index) {
-            if chosen(self.place(value)) {
+    #[cold]
+    fn spill_where(&mut self, chosen: &dyn Fn(Place) -> bool) {
+        let mut settled = std::mem::take(&mut self.tables.settled);
+        settled.retain(|&value| {
+            let (is_live, is_chosen) = (self.tables.uses[value.index()] > 0, chosen(self.place(value)));
+            if is_live && is_chosen {
                 self.copy_to_memory(value, spill_slot(value));
-                self.tables.places[value.index()] = Place::Spilled;
-                self.registers.live.swap_remove(index);
-            } else {
-                index += 1;
+                self.move_to(value, Place::Spilled);
             }
-        }
-    }
-
-    /// Whether a value will be left to spill after `inst`.
-    pub(super) fn spills_after(&self, inst: &Inst) -> bool {
-        self.registers.live.iter().any(|&value| !inst.args().contains(&value) || !self.is_last_use(value))
+            is_live && !is_chosen
+        });
+        self.tables.settled = settled;
     }
 
     /// Empties the registers, before a call or the end of a block. This leaves the flags alone.
     pub(super) fn spill_all(&mut self) {
-        self.spill_where(|_| true);
+        if self.registers.awaited[..SPILLED] != [0; SPILLED] {
+            self.spill_where(&|_| true);
+        }
+        self.tables.settled.clear();
         self.registers.mirrors = [0; 16];
     }
 
     /// Lets go of the bytes of `env` that are about to change.
     pub(super) fn forget_env(&mut self, bytes: Range<u32>) {
         let overlaps = |offset: u32| overlaps_word(&bytes, offset);
-        self.spill_where(|place| matches!(place, Place::Env(offset) if overlaps(offset)));
+        if self.registers.awaited[IN_ENV] != 0 {
+            self.spill_where(&|place| matches!(place, Place::Env(offset) if overlaps(offset)));
+        }
         for mirrored in &mut self.registers.mirrors {
             *mirrored = if overlaps(*mirrored) { 0 } else { *mirrored };
         }

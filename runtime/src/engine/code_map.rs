@@ -141,11 +141,23 @@ impl CodeMap {
 
     /// Whether the guest would execute the very bytes of `source`.
     pub fn holds(&mut self, source: &Source) -> bool {
-        let mut parcels = source.bytes.as_chunks().0.iter().map(|&parcel| u16::from_le_bytes(parcel));
-        let mut holds_run = |run: &Range<u64>| {
-            (0..(run.end - run.start) / 2).all(|index| self.parcel(run.start + 2 * index) == parcels.next())
-        };
-        source.runs.iter().all(&mut holds_run)
+        let mut rest = &source.bytes[..];
+        source.runs.iter().all(|run| {
+            let Some(bytes) = rest.split_off(..run.end.wrapping_sub(run.start) as usize) else { return false };
+            let is_plain = self.mutability(run.start) == Some(false)
+                && run.end <= self.recent.0.end
+                && self.breakpoints.is_empty();
+            if is_plain && bytes.len() >= 8 {
+                // The last word may overlap the one before.
+                let mut offsets = (0..bytes.len() - 8).step_by(8).chain([bytes.len() - 8]);
+                return offsets.all(|offset| {
+                    memory::load(run.start + offset as u64).ok().map(u64::to_le_bytes).as_ref()
+                        == bytes[offset..].first_chunk()
+                });
+            }
+            let mut parcels = bytes.as_chunks().0.iter().zip((run.start..).step_by(2));
+            parcels.all(|(&parcel, address)| self.parcel(address) == Some(u16::from_le_bytes(parcel)))
+        })
     }
 
     /// Records that `unit` goes stale with the bytes of `source`, which the map must hold.

@@ -26,6 +26,12 @@ pub fn run(function: &mut Function) {
     for &block in &function.layout {
         function[block].params.iter().chain(&function[block].insts).for_each(|&value| homes[value] = heads[block]);
     }
+    // What a loop only reads belongs to it too.
+    for &block in function.layout.iter().filter(|&&block| heads[block].is_some() && !shape.is_cold(block)) {
+        for &arg in function[block].insts.iter().flat_map(|&value| function[value].args()) {
+            homes[arg] = homes[arg].or(heads[block]);
+        }
+    }
     for &block in shape.cfg.order() {
         let mut splits = Vec::new();
         let split = |function: &mut Function, value: Value, user: Block, splits: &mut Vec<Value>| {
