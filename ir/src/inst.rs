@@ -96,6 +96,7 @@ impl Inst {
     pub fn must_stay(&self) -> bool {
         self.op.has(Effects::ORDERED) && !matches!(self.op, Op::RdFlags | Op::RdMode)
             || self.op.has(Effects::STORES_ENV)
+            || self.op.has(Effects::STAYS)
     }
 
     /// For a load from `env` or a store to it, what it touches.

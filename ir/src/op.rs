@@ -92,6 +92,8 @@ impl Effects {
     pub const STORES_ENV: Effects = Effects(1 << 3);
     /// It stays where it is even if its result is unused.
     pub const ORDERED: Effects = Effects(1 << 4);
+    /// It is there for the backend, and stays, but other ops may move across it.
+    pub const STAYS: Effects = Effects(1 << 10);
     /// It reads the rounding mode or raises floating-point flags.
     pub const FLOAT: Effects = Effects(1 << 5 | Self::ORDERED.0);
     /// It touches guest memory, and may fault.
@@ -194,10 +196,10 @@ ops! {
     St8        "st8"        I64    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
     St16       "st16"       I64    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
     St32       "st32"       I64    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
-    Take       "take"       I64    [] -> [Same]                        Word    NoAttr  ORDERED;
-    Pass       "pass"       I64    [Same] -> []                        Word    NoAttr  ORDERED;
-    Split      "split"      I64    [Same] -> [Same]                    NoImm   NoAttr  ORDERED;
-    Hold       "hold"       I64    [Same] -> []                        NoImm   NoAttr  ORDERED;
+    Take       "take"       I64    [] -> [Same]                        Word    NoAttr  STAYS;
+    Pass       "pass"       I64    [Same] -> []                        Word    NoAttr  STAYS;
+    Split      "split"      I64    [Same] -> [Same]                    NoImm   NoAttr  STAYS;
+    Hold       "hold"       I64    [Same] -> []                        NoImm   NoAttr  STAYS;
 
     // Guest memory.
     GuestLd    "qemu_ld"    MEMORY [Int64] -> [Same]                   Offset  Size    FAULTS;

@@ -4,21 +4,21 @@
 //! use is made again in each of them. An extension of a word goes that way too if the usual path
 //! needs only its low half, which the word itself has.
 
+use super::mem_copy::is_free;
 use crate::shape::Shape;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use rvrun_ir::{Block, Form, Function, Inst, Op, Value};
 use smallvec::SmallVec;
 
-/// An op is made again in this many blocks at most.
+/// An op other than an extension is made again in this many blocks at most.
 const MAX_COPIES: usize = 8;
 
-/// What a use needs of the high half of an `i64`.
+/// What an op needs of the high half of an operand.
 #[derive(Clone, Copy, PartialEq)]
 enum Need {
     Never,
-    /// If the high half of this value is needed.
-    With(Value),
+    IfResultIsWide,
     Always,
 }
 
@@ -33,7 +33,6 @@ enum Site {
 struct Use {
     block: Block,
     site: Site,
-    need: Need,
 }
 
 impl Use {
@@ -45,49 +44,59 @@ impl Use {
     }
 }
 
-type Uses = SecondaryMap<Value, SmallVec<[Use; 2]>>;
+/// The uses of the ops that could move.
+type Uses = FxHashMap<Value, SmallVec<[Use; 2]>>;
 
 pub fn run(function: &mut Function) {
     let shape = with_blocks_on_rare_edges(function);
+    let wide = needs_high_half(function, &shape);
     let mut uses = find_uses(function);
-    let wide = needs_high_half(function, &shape, &uses);
     // Users come first, so that what only a sunk op used can follow it.
     for &block in shape.cfg.order().iter().rev() {
         for position in (0..function[block].insts.len()).rev() {
             let value = function[block].insts[position];
             let inst = function[value];
-            let is_narrow = is_extension(&inst) && !wide.contains(value);
-            // With more, the operands would hold more registers than the result did.
-            let operands = inst.args().iter().filter(|&&arg| !matches!(function[arg].op, Op::Const | Op::Addr));
-            if !inst.op.is_pure() || operands.count() > 1 {
-                continue;
-            }
+            let Some(users) = inst.op.is_pure().then(|| uses.remove(&value)).flatten() else { continue };
             let is_rare = |used: &Use| is_rarer(&shape, used.block, block);
-            if !is_narrow && (uses[value].len() > MAX_COPIES || !uses[value].iter().all(is_rare)) {
+            let is_narrow = is_extension(&inst) && !wide.contains(value);
+            if !is_narrow && (users.len() > MAX_COPIES || !users.iter().all(is_rare)) {
                 continue;
             }
-            let (rare, usual): (Vec<Use>, Vec<Use>) = std::mem::take(&mut uses[value]).into_iter().partition(is_rare);
-            inst.args().iter().for_each(|&arg| {
-                uses[arg].retain(|used| !matches!(used.site, Site::Operand(user, _) if user == value))
-            });
+            let (rare, usual): (Vec<Use>, Vec<Use>) = users.into_iter().partition(is_rare);
+            let mut new_uses = Vec::new();
             let mut copies = FxHashMap::default();
             for used in rare {
-                *used.slot(function) =
-                    *copies.entry(used.block).or_insert_with(|| copy_into(function, inst, used.block, &mut uses));
+                *used.slot(function) = *copies.entry(used.block).or_insert_with(|| {
+                    let copy = function.new_inst(inst);
+                    function[used.block].insts.insert(0, copy);
+                    new_uses
+                        .extend((0..inst.args().len()).map(|index| Use { site: Site::Operand(copy, index), ..used }));
+                    copy
+                });
             }
             if inst.op == Op::Ext && !usual.is_empty() {
                 // On the host this is free after an op on words.
                 function[value].op = Op::Extu;
-                uses[inst.arg(0)].push(Use { block, site: Site::Operand(value, 0), need: Need::Always });
-                continue;
+            } else {
+                usual.iter().for_each(|used| *used.slot(function) = inst.arg(0));
+                new_uses.extend(usual);
+                function[block].insts.remove(position);
+                for arg in inst.args() {
+                    let is_other = |used: &mut Use| !matches!(used.site, Site::Operand(user, _) if user == value);
+                    uses.get_mut(arg).into_iter().for_each(|users| users.retain(is_other));
+                }
             }
-            for used in usual {
-                *used.slot(function) = inst.arg(0);
-                uses[inst.arg(0)].push(used);
+            for used in new_uses {
+                uses.get_mut(used.slot(function)).into_iter().for_each(|users| users.push(used));
             }
-            function[block].insts.remove(position);
         }
     }
+}
+
+/// With more than one operand in a register, those would hold more registers than the result did.
+fn can_move(function: &Function, value: Value) -> bool {
+    let inst = &function[value];
+    inst.op.is_pure() && inst.args().iter().filter(|&&arg| !is_free(function, arg)).count() <= 1
 }
 
 fn is_rarer(shape: &Shape, block: Block, than: Block) -> bool {
@@ -108,31 +117,23 @@ fn with_blocks_on_rare_edges(function: &mut Function) -> Shape {
     if function.layout.len() == shape.cfg.order().len() { shape } else { Shape::new(function) }
 }
 
-fn copy_into(function: &mut Function, inst: Inst, block: Block, uses: &mut Uses) -> Value {
-    let copy = function.new_inst(inst);
-    function[block].insts.insert(0, copy);
-    for (index, &arg) in inst.args().iter().enumerate() {
-        uses[arg].push(Use { block, site: Site::Operand(copy, index), need: Need::Always });
-    }
-    copy
-}
-
 fn is_extension(inst: &Inst) -> bool {
     inst.op == Op::Ext || matches!(inst.op, Op::Extract | Op::Sextract) && inst.field() == (0, 32)
 }
 
 fn find_uses(function: &Function) -> Uses {
-    let mut uses = Uses::new();
+    let mut uses = Uses::default();
     for &block in &function.layout {
+        let mut note = |value: Value, site| {
+            if can_move(function, value) {
+                uses.entry(value).or_default().push(Use { block, site });
+            }
+        };
         for &user in &function[block].insts {
-            for (index, &arg) in function[user].args().iter().enumerate().filter(|(_, arg)| **arg != Value::ENV) {
-                uses[arg].push(Use { block, site: Site::Operand(user, index), need: need(function, user, index) });
-            }
+            function[user].args().iter().zip(0..).for_each(|(&arg, index)| note(arg, Site::Operand(user, index)));
         }
-        for (number, edge) in function[block].edges.iter().enumerate() {
-            for (index, (&arg, &param)) in edge.args.iter().zip(&function[edge.target].params).enumerate() {
-                uses[arg].push(Use { block, site: Site::Argument(number, index), need: Need::With(param) });
-            }
+        for (edge, number) in function[block].edges.iter().zip(0..) {
+            edge.args.iter().zip(0..).for_each(|(&arg, index)| note(arg, Site::Argument(number, index)));
         }
     }
     uses
@@ -151,32 +152,40 @@ fn need(function: &Function, user: Value, index: usize) -> Need {
         (Op::Shl, _) if constant().is_some_and(|count| count % 64 >= 32) => Need::Never,
         (Op::And, 0) if constant().is_some_and(|mask| mask >> 32 == 0) => Need::Never,
         (Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::And | Op::Or | Op::Xor | Op::Not | Op::Andc | Op::Shl, _)
-        | (Op::Movcond, 2 | 3) => Need::With(user),
+        | (Op::Movcond, 2 | 3) => Need::IfResultIsWide,
         _ => Need::Always,
     }
 }
 
-/// The values whose high half is needed. An extension's rare uses do not count, if they can have copies of it.
-fn needs_high_half(function: &Function, shape: &Shape, uses: &Uses) -> EntitySet<Value> {
-    let mut sources = SecondaryMap::<Value, SmallVec<[Value; 2]>>::new();
+/// The values whose high half is needed. An extension's rare uses do not count, since they can have copies of it.
+fn needs_high_half(function: &Function, shape: &Shape) -> EntitySet<Value> {
+    // Each value's block, and its index if it is a parameter.
+    let mut homes = SecondaryMap::with_default((function.entry(), 0));
+    homes.resize(function.value_count());
+    // Each value that is wanted whole, and where.
     let mut pending = Vec::new();
+    let operands = |user: Value, wanted: Need| {
+        let args = function[user].args().iter().enumerate();
+        args.filter(move |&(index, &arg)| arg != Value::ENV && need(function, user, index) == wanted)
+            .map(|(_, &arg)| arg)
+    };
     for &block in &function.layout {
-        for &value in function[block].params.iter().chain(&function[block].insts) {
-            let is_rare = |used: &&Use| is_rarer(shape, used.block, block);
-            let can_sink = is_extension(&function[value]) && uses[value].iter().filter(is_rare).count() <= MAX_COPIES;
-            for used in uses[value].iter().filter(|used| !(can_sink && is_rare(used))) {
-                match used.need {
-                    Need::Never => {}
-                    Need::With(result) => sources[result].push(value),
-                    Need::Always => pending.push(value),
-                }
-            }
+        function[block].params.iter().zip(0u32..).for_each(|(&param, index)| homes[param] = (block, index));
+        for &value in &function[block].insts {
+            homes[value].0 = block;
+            pending.extend(operands(value, Need::Always).map(|arg| (arg, block)));
         }
     }
     let mut wide = EntitySet::with_capacity(function.value_count());
-    while let Some(value) = pending.pop() {
-        if wide.insert(value) {
-            pending.extend(&sources[value]);
+    while let Some((value, user)) = pending.pop() {
+        let (block, index) = homes[value];
+        if is_extension(&function[value]) && is_rarer(shape, user, block) || !wide.insert(value) {
+            continue;
+        }
+        pending.extend(operands(value, Need::IfResultIsWide).map(|arg| (arg, block)));
+        if function[value].op == Op::Param {
+            let sources = shape.cfg.predecessors(block).iter();
+            pending.extend(sources.map(|&(source, edge)| (function[source].edges[edge].args[index as usize], source)));
         }
     }
     wide
