@@ -220,7 +220,8 @@ unsafe extern "C" fn compute(context: *mut Context) {
     let inst = inst.with_attr(attr).with_imm(i64::from(high) << 8 | i64::from(imm));
     // Code stores only the bytes of each operand's type. To load more would also wait for that store to retire.
     let mut args = [0; 4];
-    for ((arg, operand), slot) in args.iter_mut().zip(&*operands).zip(op.info().args) {
+    for (index, slot) in op.info().args.iter().enumerate() {
+        let (arg, operand) = (&mut args[index], &operands[index]);
         let place = std::ptr::from_ref(operand);
         // SAFETY: each of these types is no larger than the operand, and any bits make one.
         *arg = unsafe {

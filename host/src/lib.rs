@@ -74,10 +74,22 @@ pub enum FeatureError {
 
 static ALLOWED: AtomicU32 = AtomicU32::new(HostFeatures::ALL.0);
 
-/// Whether all of `features` may be used.
+/// Those that the processor has been found to have so far.
+static FOUND: AtomicU32 = AtomicU32::new(0);
+
+/// Whether all of `features` may be used. Helpers ask for each element, so a yes is quick.
 #[inline]
 pub fn has(features: HostFeatures) -> bool {
-    HostFeatures(ALLOWED.load(Ordering::Relaxed) & features.0).detected() == features
+    #[cold]
+    fn find(features: HostFeatures) -> bool {
+        let found = features.detected();
+        if found == features {
+            FOUND.fetch_or(found.0, Ordering::Relaxed);
+        }
+        found == features
+    }
+    let holds = |set: &AtomicU32| HostFeatures(set.load(Ordering::Relaxed)).contains(features);
+    holds(&ALLOWED) && (holds(&FOUND) || find(features))
 }
 
 impl HostFeatures {

@@ -76,7 +76,7 @@ fn plain_clmul(a: u64, b: u64) -> u128 {
 /// Two rounds of SHA-256 on the first two of `words`, if the host has the instruction.
 #[inline(always)]
 pub fn sha256_rounds_on_host(feba: [u32; 4], hgdc: [u32; 4], words: [u32; 4]) -> Option<[u32; 4]> {
-    let [feba, hgdc, words] = [feba, hgdc, words].map(Block::of_words);
+    let [feba, hgdc, words] = [Block::of_words(feba), Block::of_words(hgdc), Block::of_words(words)];
     host!(SHA, "sha256rnds2 {}, {}", hgdc, feba, words).map(Block::words)
 }
 
