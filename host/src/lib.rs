@@ -55,7 +55,7 @@ features! {
     PCLMUL       "pclmul"       "pclmulqdq"    []              "carry-less multiply";
     SHA          "sha"          "sha"          []              "rounds of SHA-256";
     AVX          "avx"          "avx"          [SSE42]         "vector instructions of three operands";
-    AVX2         "avx2"         "avx2"         [AVX]           "integer broadcasts";
+    AVX2         "avx2"         "avx2"         [AVX]           "integer broadcasts, shifts by each lane's count";
     FMA          "fma"          "fma"          [AVX]           "fused multiply-add";
     F16C         "f16c"         "f16c"         [AVX]           "conversion to and from half precision";
     AVX512F      "avx512f"      "avx512f"      [AVX2 FMA F16C] "arithmetic shift and absolute value of 64-bit lanes";
@@ -63,6 +63,7 @@ features! {
     AVX512DQ     "avx512dq"     "avx512dq"     [AVX512F]       "multiply of 64-bit lanes";
     AVX512VBMI   "avx512vbmi"   "avx512vbmi"   [AVX512F]       "shuffle of two vectors' bytes";
     AVX512BITALG "avx512bitalg" "avx512bitalg" [AVX512F]       "count of set bits in bytes";
+    GFNI         "gfni"         "gfni"         [AVX]           "shifts and bit reversal of bytes";
 }
 
 #[derive(Debug, PartialEq, Eq)]

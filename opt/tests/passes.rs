@@ -28,9 +28,8 @@ fn each_file_gives_what_it_expects() {
         let content = fs::read_to_string(&path).unwrap();
         let (input, rest) = content.split_once(DIVIDER).unwrap();
         let (settings, expected) = rest.split_once(":\n").unwrap();
-        let (is_for_host, settings) = (settings.ends_with(FOR_HOST), settings.trim_end_matches(FOR_HOST));
-        let (list, faults) =
-            settings.strip_suffix(PRECISE).map_or((settings, Faults::Fatal), |list| (list, Faults::Precise));
+        let (is_for_host, list) = (settings.ends_with(FOR_HOST), settings.trim_end_matches(FOR_HOST));
+        let (list, faults) = list.strip_suffix(PRECISE).map_or((list, Faults::Fatal), |list| (list, Faults::Precise));
         let marked = MEMORIES.iter().find_map(|&(mark, memory)| Some((list.strip_suffix(mark)?, memory)));
         let (list, memory) = marked.unwrap_or((list, Memory::Private));
         let passes = PassSet::NONE.changed(list.trim_end_matches(INDEXING)).unwrap();

@@ -45,10 +45,13 @@ impl HostInstruction {
         Some(HostInstruction { encoding: Encoding::Rounded(rounding), ..host })
     }
 
-    /// `vgf2p8affineqb`, which multiplies each byte by a matrix of bits. It came with BITALG, and goes off with it.
+    /// `vgf2p8affineqb`, which multiplies each byte by a matrix of bits.
     pub fn affine() -> Option<HostInstruction> {
-        let is_there = has(HostFeatures::AVX512BITALG) && is_x86_feature_detected!("gfni");
-        is_there.then_some(HostInstruction { encoding: Encoding::VexImmediate, opcode: 0xce, is_wide: true })
+        has(HostFeatures::GFNI).then_some(HostInstruction {
+            encoding: Encoding::VexImmediate,
+            opcode: 0xce,
+            is_wide: true,
+        })
     }
 
     /// Rewrites the stand-in that `code` starts with.
