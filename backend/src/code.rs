@@ -28,7 +28,7 @@ pub struct Code {
 pub(crate) enum Relocation {
     /// Eight bytes: a guest address, by its offset from the base.
     Guest(i64),
-    /// Eight bytes: a function of rvrun itself.
+    /// Eight bytes: a helper.
     Host(usize),
     /// The four bytes that end a jump or a call to other guest code.
     Link {
@@ -53,6 +53,10 @@ pub(crate) enum Transfer {
 impl Code {
     pub fn size(&self) -> usize {
         self.bytes.len()
+    }
+
+    pub fn helper_calls(&self) -> usize {
+        self.relocations.iter().filter(|relocation| matches!(relocation.1, Relocation::Host(_))).count()
     }
 
     pub(crate) fn clear(&mut self) {

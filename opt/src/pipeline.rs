@@ -57,7 +57,7 @@ pub struct Pass {
     pub summary: &'static str,
 }
 
-pub const PASSES: [Pass; 13] = [
+pub const PASSES: [Pass; 15] = [
     Pass { name: "lone-atomics", summary: "turns an atomic op into a load and a store while nothing shares memory" },
     Pass { name: "mem-copy", summary: "turns a load from env into a move of a value that is known to be there" },
     Pass { name: "copy-prop", summary: "replaces moves and needless block parameters by their sources" },
@@ -72,6 +72,8 @@ pub const PASSES: [Pass; 13] = [
         summary: "moves a read of the floating-point flags to the side of a branch that uses it",
     },
     Pass { name: "flatten", summary: "takes row pointers and accumulated elements out of inner loops" },
+    Pass { name: "share", summary: "replaces an op by an equal one shortly before it" },
+    Pass { name: "hoist", summary: "takes ops that are the same in each trip out of inner loops" },
     Pass { name: "sink", summary: "moves ops and sign extensions that only rare paths need into those paths" },
     Pass { name: HOST_REGS, summary: "keeps a0 to a5 in host registers between regions, and others for faults" },
 ];
@@ -102,7 +104,9 @@ const STEPS: &[(&str, Step)] = &[
     ("peephole", peephole::run_late),
     ("sink-flags", |function, _| sink_flags::run(function)),
     ("flatten", flatten::run),
+    ("share", |function, _| share::run(function)),
     ("sink", |function, _| sink::run(function)),
+    ("hoist", |function, context| hoist::run(function, context.assumed.is_for_host)),
     (HOST_REGS, |function, _| host_regs::splits::run(function)),
 ];
 

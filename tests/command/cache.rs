@@ -38,7 +38,7 @@ impl Scene {
     /// Has a cache that holds all of a guest which exits with 7.
     fn warm() -> Scene {
         let scene = Scene::new(&exits_with(7));
-        assert_eq!([(); 3].map(|()| scene.units(&[], 7).cached), [0, 0, 3]);
+        assert_eq!([(); 3].map(|()| scene.units(&[], 7).cached), [0, 0, 2]);
         scene
     }
 
@@ -81,7 +81,7 @@ fn a_short_program_needs_no_translation_from_its_third_run_on() {
     let mut scene = Scene::warm();
     assert_eq!(fs::metadata(scene.cache()).unwrap().permissions().mode() & 0o777, 0o700);
     scene.program = scene.folder.file("copy", &fs::read(&scene.program).unwrap());
-    assert_eq!(scene.units(&[], 7), Units { baseline: 0, optimized: 0, cached: 3 });
+    assert_eq!(scene.units(&[], 7), Units { baseline: 0, optimized: 0, cached: 2 });
     assert_eq!(scene.units(&["--no-cache"], 7).cached, 0);
 }
 
@@ -105,7 +105,7 @@ fn other_bytes_with_the_same_name_size_and_time_are_translated_afresh() {
     let time = fs::metadata(&scene.program).unwrap().modified().unwrap();
     scene.folder.program("guest", Linking::PositionIndependent, &exits_with(8));
     fs::File::open(&scene.program).unwrap().set_modified(time).unwrap();
-    assert_eq!(scene.units(&[], 8), Units { baseline: 1, optimized: 0, cached: 2 });
+    assert_eq!(scene.units(&[], 8), Units { baseline: 1, optimized: 0, cached: 1 });
 }
 
 #[test]
@@ -157,7 +157,7 @@ fn many_runs_at_once_and_a_killed_writer_do_no_harm() {
     // A writer that is killed leaves its partial file, and perhaps no whole one.
     let file = scene.files().remove(0);
     fs::rename(&file, file.with_extension("1234.partial")).unwrap();
-    assert_eq!([(); 3].map(|()| scene.units(&[], 7).cached), [0, 0, 3]);
+    assert_eq!([(); 3].map(|()| scene.units(&[], 7).cached), [0, 0, 2]);
     runs_silently(&mut scene.command(&["--cache=clear"]), 0);
     assert_eq!(scene.files(), [] as [PathBuf; 0]);
 }

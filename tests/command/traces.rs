@@ -36,7 +36,7 @@ fn a_chain_of_vector_adds_loses_its_loads_and_stores() {
 #[test]
 fn passes_can_be_switched() {
     let counts = |options| ["ld_vec", "mov_vec", "st_vec"].map(|op| count(&listings(options)[2], op));
-    assert_eq!(counts("--passes=-copy-prop"), [2, 6, 1]);
+    assert_eq!(counts("--passes=-copy-prop,-share"), [2, 6, 1]);
     assert_eq!(counts("--passes=-mem-copy"), [8, 0, 4]);
     assert_eq!(counts("--passes=none"), [8, 0, 4]);
     assert_eq!(counts("--passes=none,+mem-copy"), [2, 6, 4]);

@@ -18,6 +18,8 @@ fn with_counts(op: Op, form: Form) -> Option<HostInstruction> {
         (Op::Shr, Form::V16) => on_words(0x10),
         (Op::Sar, Form::V16) => on_words(0x11),
         (Op::Shl, Form::V16) => on_words(0x12),
+        (Op::Rotl, Form::V16) => on_words(0x70).filter(|_| has(HostFeatures::AVX512VBMI2)),
+        (Op::Rotr, Form::V16) => on_words(0x72).filter(|_| has(HostFeatures::AVX512VBMI2)),
         (_, Form::V8 | Form::V16) => None,
         (Op::Rotr, _) => HostInstruction::avx512(0x14, is_wide),
         (Op::Rotl, _) => HostInstruction::avx512(0x15, is_wide),

@@ -3,7 +3,7 @@
 use super::{Observed, Plan, Target};
 use crate::cpu::offsets;
 use crate::table::{Insn, decode, length_of};
-use crate::vector::{Facts, MAX_GUESSES, VectorState};
+use crate::vector::{Facts, MAX_GUESSES, VectorState, state_use};
 use rustc_hash::FxHashMap;
 use rvrun_ir::{Block, Builder, Cond, Form, Function, Header, Inst, Link, MemOp, Op, Operand, Trap, Type, Value};
 use smallvec::SmallVec;
@@ -67,6 +67,9 @@ pub struct Lifter<'a> {
     known_address: Cell<(u8, u64, u64)>,
     /// While a callee is lifted in place of its call, where it is to return to.
     inlined_return: Cell<Option<u64>>,
+    /// Whether straight code goes on after a call, and whether it has.
+    runs_past_calls: bool,
+    has_called: Cell<bool>,
     pub vector: Cell<VectorState>,
     /// They hold from where they are noted to the end of the straight code.
     pub vector_facts: RefCell<Facts>,
@@ -169,8 +172,8 @@ impl Lifter<'_> {
             return self.jump(target);
         }
         if self.plan.is_some_and(|plan| plan.inlines(target)) {
-            self.inlined_return.set(Some(self.next_pc()));
-            return self.lift_run(target);
+            self.has_called.set(true);
+            return self.inlined_return.set(Some(self.next_pc.replace(target)));
         }
         self.call_tb(target, returns_to);
         self.resume_at(self.next_pc());
@@ -184,7 +187,7 @@ impl Lifter<'_> {
         match self.inlined_return.take() {
             Some(back) if is_return => {
                 self.unlikely(Cond::Ne, target, self.address(back), || leave(Op::GotoPtr));
-                self.jump(back);
+                self.next_pc.set(back);
             }
             // An inlined stub's jump makes the call that its caller would have made.
             inlined if let Some(back) = inlined.or((link == RETURN_ADDRESS).then(|| self.next_pc())) => {
@@ -198,7 +201,8 @@ impl Lifter<'_> {
     pub fn system_call(&self) {
         self.st(self.address(self.next_pc()), Header::PC);
         self.op(Op::Syscall, Form::None, &[]);
-        self.resume_at(self.next_pc());
+        self.vector.set(VectorState::Unknown);
+        self.jump(self.next_pc());
     }
 
     /// Traps at this instruction.
@@ -209,7 +213,12 @@ impl Lifter<'_> {
     /// Goes on after a call.
     fn resume_at(&self, pc: u64) {
         self.vector.set(VectorState::Unknown);
-        self.jump(pc);
+        self.vector_facts.take();
+        self.next_pc.set(pc);
+        self.has_called.set(true);
+        if !self.runs_past_calls {
+            self.jump(pc);
+        }
     }
 
     /// Backward jumps poll, so every cycle does. A region's exits count, so that a hot one is noticed.
@@ -280,6 +289,8 @@ impl<'a> Lifter<'a> {
             next_pc: Cell::new(pc),
             known_address: Cell::default(),
             inlined_return: Cell::new(None),
+            runs_past_calls: true,
+            has_called: Cell::new(false),
             vector: Cell::new(VectorState::Unknown),
             vector_facts: RefCell::default(),
             observed: Cell::new(Observed::NOTHING),
@@ -288,7 +299,8 @@ impl<'a> Lifter<'a> {
         }
     }
 
-    pub(super) fn lift_straight(self, pc: u64) {
+    pub(super) fn lift_straight(mut self, pc: u64, runs_past_calls: bool) {
+        self.runs_past_calls = runs_past_calls;
         self.lift_run(pc);
         self.fill_pending();
     }
@@ -312,6 +324,7 @@ impl<'a> Lifter<'a> {
                     self.observed.set(observed);
                     self.known_address.take();
                     self.inlined_return.take();
+                    self.has_called.take();
                     self.vector_facts.take();
                     self.lift_run(pc);
                 }
@@ -324,23 +337,26 @@ impl<'a> Lifter<'a> {
         let mut pc = start;
         let mut count = 0;
         while !self.has_ended() {
-            let meets_block = pc != start
-                && self.inlined_return.get().is_none()
-                && self.plan.is_some_and(|plan| plan.member(pc).is_some());
-            let bits = if meets_block || count == MAX_RUN { None } else { self.target.code.fetch(pc) };
+            let is_inlined = self.inlined_return.get().is_some();
+            let meets_block = count != 0 && self.plan.is_some_and(|plan| plan.member(pc).is_some());
+            let bits = if !is_inlined && (meets_block || count == MAX_RUN) { None } else { self.target.code.fetch(pc) };
             let Some(bits) = bits else {
                 // If the code has gone since it was planned, the runtime finds that out.
-                return if pc == start { self.exit_tb(Trap::Yield, pc) } else { self.jump(pc) };
+                return if count == 0 { self.exit_tb(Trap::Yield, pc) } else { self.jump(pc) };
             };
+            let insn = decode(bits).filter(|insn| insn.row.is_available(self.target.isa.features));
+            // The vector unit's state is profiled where blocks start.
+            if self.has_called.get() && insn.as_ref().and_then(state_use).is_some() {
+                return self.jump(pc);
+            }
             self.pc.set(pc);
             self.next_pc.set(pc.wrapping_add(length_of(bits)));
             self.insn_start(pc);
-            let insn = decode(bits).filter(|insn| insn.row.is_available(self.target.isa.features));
             if insn.ok_or(Illegal).and_then(|insn| (insn.row.lifter)(self, &insn)).is_err() {
                 self.trap(Trap::Illegal);
             }
             pc = self.next_pc();
-            count += 1;
+            count += usize::from(!is_inlined);
         }
     }
 }

@@ -47,13 +47,22 @@ pub struct Target<'a> {
 
 /// Lifts the code from `pc` to its first jump, branch or call. There must be an instruction at `pc`.
 pub fn block(target: Target, pc: u64, function: &mut Function) {
-    Lifter::new(target, None, pc, function).lift_straight(pc);
+    Lifter::new(target, None, pc, function).lift_straight(pc, false);
+}
+
+/// Lifts the same and goes on after calls, which nearly always return. Regions are made of these.
+pub fn run(target: Target, pc: u64, function: &mut Function) {
+    Lifter::new(target, None, pc, function).lift_straight(pc, true);
 }
 
 /// Lifts the blocks of `plan`, specialized on what is known of the vector unit in each.
 pub fn region(target: Target, plan: &Plan, function: &mut Function) {
-    let starts = Lifter::new(target, Some(plan), plan.entry(), function).lift_region();
-    let runs = |pc| plan.member(pc)?.runs;
-    odds::apply(function, |block| runs(*starts.get(&block)?), runs(plan.entry()).unwrap_or(0));
+    let mut starts = Lifter::new(target, Some(plan), plan.entry(), function).lift_region();
+    let runs_at = |pc| plan.member(pc)?.runs;
+    let runs = |block| runs_at(*starts.get(&block)?);
+    odds::apply(function, runs, runs_at(plan.entry()).unwrap_or(0));
+    for (outer_head, head) in odds::separate_loops(function, runs) {
+        starts.insert(outer_head, starts[&head]);
+    }
     polls::insert(function, &starts);
 }

@@ -3,7 +3,7 @@
 //! The profile counts the jumps into each block, not those along each edge. So a target that others
 //! jump to as well seems likelier than it is, but one that seems rare is rare.
 
-use rvrun_ir::{Block, Cfg, Function, Loops, Op};
+use rvrun_ir::{Block, Builder, Cfg, Function, Loops, Op};
 
 /// A block is cold if the other target of its branch has run this many times as often.
 const RARITY: u64 = 8;
@@ -29,4 +29,26 @@ pub(super) fn apply(function: &mut Function, runs: impl Fn(Block) -> Option<u32>
             function[branch].attr = function[branch].cond().inverse() as u8;
         }
     }
+}
+
+/// Gives an outer loop a head of its own, where it shares one with an inner loop. The passes then
+/// keep its values out of the inner loop's registers. Returns each new head and the block it leads to.
+pub(super) fn separate_loops(function: &mut Function, runs: impl Fn(Block) -> Option<u32>) -> Vec<(Block, Block)> {
+    const INNER_TRIPS: u32 = 4;
+    let (cfg, mut heads) = (Cfg::new(function), Vec::new());
+    for &head in cfg.order() {
+        let is_back = |source: Block| cfg.is_back_edge(source, head);
+        let is_outer = |source: Block| runs(source).zip(runs(head)).is_some_and(|(rare, all)| rare < all / INNER_TRIPS);
+        let (outer, inner): (Vec<_>, Vec<_>) =
+            cfg.predecessors(head).iter().partition(|edge| !is_back(edge.0) || is_outer(edge.0));
+        if !inner.is_empty() && outer.iter().any(|edge: &&(Block, usize)| is_back(edge.0)) {
+            let b = Builder::resume(function);
+            let outer_head = b.block();
+            b.switch_to(outer_head);
+            b.br(head);
+            outer.into_iter().for_each(|&(source, index)| b.function()[source].edges[index].target = outer_head);
+            heads.push((outer_head, head));
+        }
+    }
+    heads
 }

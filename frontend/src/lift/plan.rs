@@ -47,7 +47,7 @@ impl Plan {
         while instructions < max_instructions
             && let Some((pc, observed)) = queue.pop_front()
         {
-            super::block(target, pc, &mut scratch);
+            super::run(target, pc, &mut scratch);
             let member = Member { runs: profile.runs(pc), ..Member::of(target, &scratch, observed, &mut instructions) };
             for &next in &member.successors {
                 if seen.insert(next) && next.abs_diff(entry) < MAX_DISTANCE && target.code.fetch(next).is_some() {
@@ -55,10 +55,9 @@ impl Plan {
                 }
             }
             plan.members.insert(pc, member);
-            let call = scratch.placed().map(|value| scratch[value]).find(|inst| inst.op == Op::CallTb);
-            if let Some(callee) =
-                call.map(|call| scratch.address(call.imm)).filter(|callee| callee.abs_diff(entry) < MAX_DISTANCE)
-            {
+            let calls = scratch.placed().map(|value| scratch[value]).filter(|inst| inst.op == Op::CallTb);
+            let callees: SmallVec<[u64; 4]> = calls.map(|call| scratch.address(call.imm)).collect();
+            for callee in callees.into_iter().filter(|callee| callee.abs_diff(entry) < MAX_DISTANCE) {
                 plan.callees.entry(callee).or_insert_with(|| is_short(target, callee, &mut scratch));
             }
         }

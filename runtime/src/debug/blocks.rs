@@ -24,13 +24,13 @@ impl Code for OneInstruction<'_> {
 }
 
 impl Observer {
-    /// Does what `lift::block` does, and whatever the diagnostics need besides.
+    /// Does what `lift::run` does, or makes a block with whatever the diagnostics need.
     #[inline]
     pub fn lift_block(&self, target: Target, pc: u64, pipeline: &Pipeline, function: &mut Function) {
         if self.diagnostics.needs_blocks() {
             self.lift_observed_block(target, pc, pipeline, function);
         } else {
-            lift::block(target, pc, function);
+            lift::run(target, pc, function);
         }
     }
 

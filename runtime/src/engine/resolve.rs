@@ -108,6 +108,9 @@ impl Engine {
             state.translations.arena.set_counter(slot, fastrand::i32(hot_count / 16..=hot_count));
         }
         self.install(state, compiled, tier, slot)?;
+        if tier == Tier::Baseline {
+            self.charge_helpers(state, slot, compiled.code.helper_calls());
+        }
         timer.stop_with(&compiled.code);
         Some(tier)
     }
@@ -138,24 +141,24 @@ impl Engine {
         if let Some(cache) = &mut state.cache {
             cache.store(key, Tier::Baseline, state.assumed, compiled);
         }
-        if !state.function.calls.is_empty() {
-            self.charge_helpers(state, slot);
-        }
+        self.charge_helpers(state, slot, compiled.code.helper_calls());
         timer.stop_for(&state.function, &compiled.code);
         Ok(())
     }
 
     /// Charges the helper calls of the new block at `slot` to the head that led to it, which then turns hot sooner.
-    fn charge_helpers(&self, state: &mut State, slot: Slot) {
+    fn charge_helpers(&self, state: &mut State, slot: Slot, calls: usize) {
         const MOST_BLOCKS: usize = 32;
+        if calls == 0 {
+            return;
+        }
         let translations = &state.translations;
         let source =
             |&slot: &Slot| translations.sources(slot).find(|unit| unit.tier == Tier::Baseline).map(|unit| unit.slot);
         let mut path = std::iter::successors(Some(slot), source).take(MOST_BLOCKS);
         let Some(head) = path.find(|&slot| translations[slot].key.link == Link::Head) else { return };
         let entry = &mut state.translations[head];
-        entry.helper_calls =
-            entry.helper_calls.saturating_add(state.function.calls.len().try_into().unwrap_or(u8::MAX));
+        entry.helper_calls = entry.helper_calls.saturating_add(calls.try_into().unwrap_or(u8::MAX));
         let (count, is_requested) = (self.config.hot_count / entry.weight(), entry.is_requested);
         if !is_requested {
             state.translations.arena.counter(head).fetch_min(count, Ordering::Relaxed);

@@ -8,7 +8,8 @@ use crate::{CompileError, Held};
 use cranelift_codegen::ir::{ExternalName, TrapCode};
 use cranelift_codegen::{Context, FinalizedRelocTarget};
 use iced_x86::{
-    Code as Opcode, ConditionCode, Decoder, DecoderOptions, EncodingKind, FlowControl, Instruction, OpKind, Register,
+    Code as Opcode, ConditionCode, Decoder, DecoderOptions, EncodingKind, FlowControl, Instruction, Mnemonic, OpKind,
+    Register,
 };
 
 /// The offset that stands for the block which passes on an unexpected return.
@@ -128,6 +129,10 @@ impl Reader<'_> {
                 _ if instruction.code() == Opcode::Mov_r64_imm64 && self.symbol_in(&instruction).is_some() => {
                     self.symbol_in(&instruction)
                 }
+                _ if matches!(instruction.mnemonic(), Mnemonic::Vpshldvw | Mnemonic::Vpshrdvw) => {
+                    items.extend(as_rotation(instruction).map(Item::Plain));
+                    None
+                }
                 _ => {
                     rebase(&mut instruction, &mut items);
                     items.extend(simplified(instruction).map(Item::Plain));
@@ -159,14 +164,14 @@ impl Reader<'_> {
 fn rebase(instruction: &mut Instruction, items: &mut Vec<Item>) {
     let (base, displacement) = (instruction.memory_base(), instruction.memory_displacement32() as i32);
     // How many bytes the operand has after its first.
-    let (place, old_bytes) = match items.last() {
-        _ if base == Register::RSP && displacement >= FAR / 2 => (displacement - FAR, 5),
-        Some(Item::Plain(last)) if last.code() == Opcode::Lea_r64_m && last.op0_register() == base => {
-            let Some(place) = place(last).filter(|_| instruction.memory_index() == Register::None) else { return };
-            items.pop();
-            (place + displacement, 0)
-        }
-        _ => return,
+    let (place, old_bytes) = if base == Register::RSP && displacement >= FAR / 2 {
+        (displacement - FAR, 5)
+    } else if instruction.memory_index() == Register::None
+        && let Some(place) = take_address(items, base)
+    {
+        (place + displacement, 0)
+    } else {
+        return;
     };
     instruction.set_memory_base(Register::RBP);
     instruction.set_memory_displacement64(i64::from(place) as u64);
@@ -174,6 +179,36 @@ fn rebase(instruction: &mut Instruction, items: &mut Vec<Item>) {
     instruction.set_memory_displ_size(1);
     let is_short = i8::try_from(place).is_ok() && instruction.encoding() != EncodingKind::EVEX;
     instruction.set_len(instruction.len() - old_bytes + if is_short { 1 } else { 4 });
+}
+
+/// Removes the instruction that has put a place's address in `register`, if only the loading of
+/// other registers has followed it. Returns that place.
+fn take_address(items: &mut Vec<Item>, register: Register) -> Option<i32> {
+    let loads_other = |item: &Item| {
+        matches!(item, Item::Plain(load) if load.mnemonic() == Mnemonic::Mov
+            && load.op0_kind() == OpKind::Register
+            && [load.op0_register(), load.op1_register()].iter().all(|used| used.full_register() != register))
+    };
+    let from_end = items.iter().rev().take(3).position(|item| !loads_other(item))?;
+    let index = items.len() - 1 - from_end;
+    let Item::Plain(lea) = items[index] else { return None };
+    let place = place(&lea).filter(|_| lea.code() == Opcode::Lea_r64_m && lea.op0_register() == register)?;
+    items.remove(index);
+    Some(place)
+}
+
+/// A double shift reads its target too, which its stand-in does not. With the source there, it
+/// rotates. Cranelift does not know the registers from `xmm16` on.
+fn as_rotation(mut shift: Instruction) -> [Instruction; 3] {
+    let copy = |target, source| {
+        let mut copy =
+            Instruction::with2(Opcode::EVEX_Vmovdqa64_xmm_k1z_xmmm128, target, source).expect("both are vectors");
+        copy.set_len(6);
+        copy
+    };
+    let target = shift.op0_register();
+    shift.set_op0_register(Register::XMM16);
+    [copy(Register::XMM16, shift.op1_register()), shift, copy(target, Register::XMM16)]
 }
 
 /// A move between two registers, unless they are one.
