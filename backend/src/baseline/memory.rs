@@ -92,9 +92,11 @@ impl Lowering<'_> {
             let source = self.register(stored);
             self.consume(inst);
             self.forget_env(bytes);
-            self.code.store_sized(access.size, source, RBP, place);
             if access.size == MemOp::U64 {
+                self.code.store(place, source);
                 self.registers.set_mirror(source, access.offset);
+            } else {
+                self.code.store_sized(access.size, source, RBP, place);
             }
         }
     }

@@ -106,9 +106,10 @@ impl Lowering<'_> {
     #[inline]
     pub(super) fn consume(&mut self, inst: &Inst) {
         for &arg in inst.args() {
-            let awaited = &mut self.registers.awaited[self.tables.places[arg.index()].index()];
-            *awaited = awaited.wrapping_sub(1);
-            self.tables.uses[arg.index()] -= 1;
+            // A value of a block that is laid out later must still be spilled when its turn comes.
+            let index = self.place(arg).index();
+            self.registers.awaited[index] = self.registers.awaited[index].wrapping_sub(1);
+            self.tables.uses[arg.index()] -= u16::from(index != SPILLED);
         }
     }
 
