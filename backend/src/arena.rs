@@ -5,6 +5,7 @@
 //! two counters.
 
 use crate::code::{Relocation, Transfer};
+use crate::operand::accessed_address;
 use crate::reservation::Reservation;
 use crate::stubs::Stub;
 use crate::{Code, Held, Tier};
@@ -62,6 +63,10 @@ impl Slot {
     /// Slots are numbered from zero in the order in which they were made.
     pub fn index(self) -> usize {
         self.0 as usize
+    }
+
+    pub fn from_index(index: usize) -> Slot {
+        Slot(index as u32)
     }
 }
 
@@ -275,6 +280,17 @@ impl Arena {
         }
         // SAFETY: as above. Assembly makes sure that the unaligned store is one instruction.
         unsafe { std::arch::asm!("mov [{}], {}", in(reg) place, in(reg) u64::from_le_bytes(bytes), options(nostack)) };
+    }
+
+    /// The address that the access at `host_pc` touches, given the host's registers.
+    pub fn address_accessed_at(&self, host_pc: usize, registers: &[u64; 16]) -> Option<u64> {
+        const LONGEST_INSTRUCTION: usize = 15;
+        let offset = host_pc.checked_sub(self.address(0))?;
+        let end = self.areas.iter().find(|area| area.used.contains(&offset))?.used.end;
+        // SAFETY: these bytes are in use in the mapping, and only `&mut self` writes to it.
+        let code =
+            unsafe { std::slice::from_raw_parts(self.mapping.at(offset), LONGEST_INSTRUCTION.min(end - offset)) };
+        accessed_address(code, registers)
     }
 
     /// The guest instruction whose access to guest memory lies at `host_pc`, and what is in registers there.

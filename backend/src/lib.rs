@@ -15,6 +15,7 @@ mod cranelift;
 mod encoding;
 mod held;
 pub mod mxcsr;
+mod operand;
 mod reservation;
 mod standalone;
 mod stubs;

@@ -2,7 +2,7 @@
 
 use crate::{PASSES, Pipeline};
 use rvrun_host::{FEATURES, Feature, FeatureError};
-use rvrun_ir::text::nearest;
+use rvrun_ir::text::no_such;
 
 /// A list names something that does not exist. The message has a hint.
 #[derive(Debug, thiserror::Error)]
@@ -10,9 +10,7 @@ use rvrun_ir::text::nearest;
 pub struct ChoiceError(String);
 
 fn unknown<'a>(kind: &str, word: &str, known: impl Iterator<Item = &'a str>, option: &str) -> ChoiceError {
-    let hint =
-        nearest(word, known).map_or(format!("`{option}=help` lists them"), |near| format!("did you mean `{near}`?"));
-    ChoiceError(format!("there is no {kind} `{}`; {hint}", word.escape_debug()))
+    ChoiceError(no_such(kind, word, known, &format!("{option}=help")))
 }
 
 impl Pipeline {

@@ -93,6 +93,11 @@ fn a_fatal_fault_is_explained() {
             &["SIGSEGV: nothing is mapped at 0x8", "ld a0, 8(zero)", "#1  0x0000000000010104 (guest"][..],
         ),
         ("", "la t0, here; here: sd zero, 0(t0)", &["SIGSEGV: the page at 0x10108 does not allow"]),
+        (
+            "--engine=jit",
+            "li a0, 1; slli a0, a0, 60; ld a0, 8(a0); ecall",
+            &["nothing is mapped at 0x1000000000000008"],
+        ),
         ("", "li t0, 2; lr.w zero, (t0)", &["SIGBUS: an atomic access to 0x2 is misaligned"]),
         ("-cpu rv64", "vandn.vv v1, v2, v3", &["SIGILL", "--mattr=+zvkb,", "zvkb=true", "vandn.vv"]),
         ("--mattr=-v", "csrr a0, vlenb", &["needs v, which is off"]),

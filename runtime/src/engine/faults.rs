@@ -60,11 +60,20 @@ pub unsafe fn recover_fault(info: &libc::siginfo_t, context: &mut libc::ucontext
     true
 }
 
+/// The host gives no address for one that it calls non-canonical. In translated code, the guest's
+/// registers may be stale, so `find` takes it from the host's.
+pub fn find_address(find: impl FnOnce(&[u64; 16]) -> Option<u64>) {
+    if let (signal, libc::SI_KERNEL, _) = LAST.get() {
+        LAST.set((signal, libc::SI_KERNEL, find(&REGISTERS.get()).unwrap_or(0)));
+    }
+}
+
 /// The stop for the fault that the instruction at `Header::pc` has just had.
 pub fn last(cpu: &Cpu) -> Stop {
     let (signal, code, address) = LAST.get();
-    // The host gives no address for one that it calls non-canonical.
-    let address = if code == libc::SI_KERNEL { accessed_address(cpu).unwrap_or(address) } else { address };
+    // A helper or the evaluator has had the fault, and the guest's registers are exact there.
+    let address =
+        if (code, address) == (libc::SI_KERNEL, 0) { accessed_address(cpu).unwrap_or(address) } else { address };
     Stop::MemoryFault { signal, code, address }
 }
 

@@ -164,6 +164,7 @@ impl Hart {
                     let state = lock(&engine.state);
                     let (access, is_precise) =
                         (state.translations.arena.access_at(host_pc), state.assumed.faults == Faults::Precise);
+                    faults::find_address(|registers| state.translations.arena.address_accessed_at(host_pc, registers));
                     drop(state);
                     let (pc, held) = access.expect("translated code faults only where it accesses guest memory");
                     thread.env().header.pc = pc;

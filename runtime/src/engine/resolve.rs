@@ -158,10 +158,12 @@ impl Engine {
         let mut path = std::iter::successors(Some(slot), source).take(MOST_BLOCKS);
         let Some(head) = path.find(|&slot| translations[slot].key.link == Link::Head) else { return };
         let entry = &mut state.translations[head];
+        let before = entry.weight();
         entry.helper_calls = entry.helper_calls.saturating_add(calls.try_into().unwrap_or(u8::MAX));
-        let (count, is_requested) = (self.config.hot_count / entry.weight(), entry.is_requested);
+        let (weight, is_requested) = (entry.weight(), entry.is_requested);
+        let left = state.translations.arena.counter(head).load(Ordering::Relaxed).min(self.config.hot_count);
         if !is_requested {
-            state.translations.arena.counter(head).fetch_min(count, Ordering::Relaxed);
+            state.translations.arena.set_counter(head, left * before / weight);
         }
     }
 }

@@ -39,7 +39,7 @@ impl Entry {
     /// How many runs of plain code one run of this head counts as. A helper costs tens of times more
     /// than the ops that optimized code has in its place.
     pub fn weight(&self) -> i32 {
-        (1 + i32::from(self.helper_calls) / 4).min(16)
+        1 + i32::from(self.helper_calls) / 4
     }
 }
 
@@ -124,7 +124,13 @@ impl Translations {
             helper_calls: 0,
             last_jump: None,
         });
-        self.slots.insert_unique(key.hash(), slot, |slot| self.entries[slot.index()].key.hash());
+        // The table itself would grow by reading the entries out of order, and twice as often.
+        let hash = |slot: &Slot| self.entries[slot.index()].key.hash();
+        if self.slots.len() == self.slots.capacity() {
+            self.slots = HashTable::with_capacity(3 * self.entries.len());
+            (0..slot.index()).map(Slot::from_index).for_each(|old| _ = self.slots.insert_unique(hash(&old), old, hash));
+        }
+        self.slots.insert_unique(key.hash(), slot, hash);
         Some(slot)
     }
 
