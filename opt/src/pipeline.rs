@@ -57,7 +57,7 @@ pub struct Pass {
     pub summary: &'static str,
 }
 
-pub const PASSES: [Pass; 15] = [
+pub const PASSES: [Pass; 16] = [
     Pass { name: "lone-atomics", summary: "turns an atomic op into a load and a store while nothing shares memory" },
     Pass { name: "mem-copy", summary: "turns a load from env into a move of a value that is known to be there" },
     Pass { name: "copy-prop", summary: "replaces moves and needless block parameters by their sources" },
@@ -72,6 +72,7 @@ pub const PASSES: [Pass; 15] = [
         summary: "moves a read of the floating-point flags to the side of a branch that uses it",
     },
     Pass { name: "flatten", summary: "takes row pointers and accumulated elements out of inner loops" },
+    Pass { name: "last-trip", summary: "copies a crowded loop, so that only its last trip keeps temporaries" },
     Pass { name: "share", summary: "replaces an op by an equal one shortly before it" },
     Pass { name: "hoist", summary: "takes ops that are the same in each trip out of inner loops" },
     Pass { name: "sink", summary: "moves ops and sign extensions that only rare paths need into those paths" },
@@ -85,6 +86,7 @@ type Step = fn(&mut Function, &mut Context);
 /// Each step, and the pass that it belongs to.
 const STEPS: &[(&str, Step)] = &[
     ("lone-atomics", lone_atomics::run),
+    ("last-trip", |function, context| last_trip::run(function, context.assumed.faults)),
     ("dead-store", |function, context| write_back::run(function, context.assumed)),
     (HOST_REGS, |function, context| {
         host_regs::holds::insert(function, context.assumed.faults);

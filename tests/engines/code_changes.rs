@@ -65,9 +65,11 @@ fn calls_that_never_return_do_not_overflow_the_host_stack() {
 
 #[test]
 fn an_interrupt_gets_into_every_kind_of_cycle() {
-    for cycle in
-        ["spin: addi a0, a0, 1; addi a1, a1, 1; j spin", "la t0, spin; spin: addi a0, a0, 1; addi a1, a1, 1; jr t0"]
-    {
+    let temporaries: String = (11..28).map(|register| format!("mv x{register}, a0; ")).collect();
+    let crowded = format!("spin: addi a0, a0, 1; {temporaries} bnez a0, spin");
+    let counting =
+        ["spin: addi a0, a0, 1; addi a1, a1, 1; j spin", "la t0, spin; spin: addi a0, a0, 1; addi a1, a1, 1; jr t0"];
+    for cycle in counting.into_iter().chain([&*crowded]) {
         for strategy in STRATEGIES {
             let machine = Machine::new(cycle);
             let (_engine, mut hart) = start(&machine, strategy);

@@ -92,6 +92,16 @@ pub fn programs(faults: bool) -> impl Strategy<Value = Program> {
             1 => (any::<bool>(), body()).prop_map(|(indirect, body)| Statement::Call(indirect, body)),
         ]
     });
+    let straight = prop_oneof![
+        6 => instructions(move |row| common.contains(row.features)),
+        3 => instructions(|row| has_address(row) && (Features::I | Features::D).contains(row.features)),
+        1 => instructions(|row| Features::D.contains(row.features)),
+        1 => seed().prop_map(Statement::Idiom),
+    ];
+    // This has more values than the host has registers.
+    let crowded =
+        (1..5u8, prop::collection::vec(straight, 12..40)).prop_map(|(trips, body)| Statement::Loop(trips, body));
+    let statement = prop_oneof![12 => statement, 1 => crowded];
     (prop::collection::vec(statement, 1..8), seed()).prop_map(move |(statements, seed)| Program {
         statements,
         seed,

@@ -7,6 +7,7 @@ pub mod flatten;
 pub mod guest_copy;
 pub mod hoist;
 pub mod host_regs;
+pub mod last_trip;
 pub mod liveness;
 pub mod lone_atomics;
 pub mod mem_copy;

@@ -135,7 +135,7 @@ impl Reader<'_> {
                 }
                 _ => {
                     rebase(&mut instruction, &mut items);
-                    items.extend(simplified(instruction).map(Item::Plain));
+                    items.extend(simplified(instruction, items.last()).map(Item::Plain));
                     None
                 }
             };
@@ -218,11 +218,18 @@ fn copy(target: Register, source: Register) -> Option<Instruction> {
     (target != source).then_some(copy)
 }
 
-/// What is left of the instructions that `hold` and `split` are lowered to.
-fn simplified(instruction: Instruction) -> Option<Instruction> {
+/// What is left of the instructions that `hold` and `split` are lowered to, and of one that clears a
+/// high half which the one `before` it has cleared.
+fn simplified(instruction: Instruction, before: Option<&Item>) -> Option<Instruction> {
     let target = instruction.op0_register();
     match instruction.code() {
         _ if place(&instruction) == Some(at::NOWHERE) => None,
+        Opcode::Mov_r32_rm32 | Opcode::Mov_rm32_r32 if let Some(Item::Plain(before)) = before => {
+            use Mnemonic::*;
+            let clears =
+                matches!(before.mnemonic(), Rorx | Shlx | Shrx | Sarx | Vmovmskps | Vmovmskpd | Vpmovmskb | Vpextrd);
+            (!clears || [before.op0_register(), instruction.op1_register()] != [target; 2]).then_some(instruction)
+        }
         Opcode::Imul_r64_rm64_imm8 if instruction.immediate8() == 1 && instruction.op1_kind() == OpKind::Register => {
             copy(target, instruction.op1_register())
         }

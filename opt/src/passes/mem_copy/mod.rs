@@ -19,7 +19,7 @@ pub use recipe::Recipe;
 use rvrun_ir::{Block, Effects, Function, Op, Type, Value, words};
 
 /// How many integers, and how many other values, are kept at once. Ops need some registers too.
-const BUDGETS: [usize; 2] = [12, 11];
+pub const BUDGETS: [usize; 2] = [12, 11];
 
 fn is_carried(location: Location) -> bool {
     location.ty == Type::I64 && location.size == 8 && words::CARRIED.contains(&(location.offset as u32))
