@@ -131,6 +131,7 @@ pub fn finish(
         fault_stores::remove(&mut listing);
     }
     layout::skip_empty_blocks(&mut listing);
-    write::write(&listing, &layout::order(&listing), &bytes, code);
+    let copies = layout::unroll(&mut listing);
+    write::write(&listing, &layout::order(&listing, &copies), &bytes, code);
     Ok(())
 }
