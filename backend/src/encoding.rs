@@ -16,7 +16,7 @@ const OWN_RUNS: u8 = 4;
 const LINKS: u8 = 5;
 
 /// rvrun's functions move together from run to run, so they are stored by their distance from this one.
-fn anchor() -> usize {
+pub(crate) fn anchor() -> usize {
     stubs::enter as *const () as usize
 }
 
@@ -77,13 +77,5 @@ impl Code {
             self.held.push((input.try_get_u32_le()?, Held(input.try_get_u128_le()?.to_le_bytes())));
         }
         Ok(())
-    }
-
-    /// The offsets from the base that the code jumps to directly, calls aside. The one that it ends with comes last.
-    pub fn jumps(&self) -> impl Iterator<Item = (i64, Link)> {
-        self.relocations.iter().filter_map(|&(_, relocation)| match relocation {
-            Relocation::Link { target, link, kind } if kind != Transfer::Call => Some((target, link)),
-            _ => None,
-        })
     }
 }

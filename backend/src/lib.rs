@@ -9,6 +9,7 @@ mod assembler;
 
 mod arena;
 mod baseline;
+mod bundle;
 mod code;
 mod convention;
 mod cranelift;
@@ -21,10 +22,11 @@ mod standalone;
 mod stubs;
 mod thread;
 
-pub use arena::{Arena, HostCode, LinkSite, Site, Slot};
+pub use arena::{Arena, BundleId, Bundled, Counters, HostCode, LinkSite, Site, Slot, Trampoline};
 pub use baseline::Baseline;
+pub use bundle::{Bundle, BundleBuilder};
 pub use code::{Code, CompileError, Tier};
 pub use cranelift::Cranelift;
 pub use held::Held;
 pub use standalone::Standalone;
-pub use thread::{Doorbell, JumpCache, Left, Runtime, Thread, fault_exit};
+pub use thread::{Doorbell, Entrance, JumpCache, Left, Runtime, Thread, fault_exit};

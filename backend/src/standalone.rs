@@ -2,7 +2,7 @@
 
 use crate::code::Relocation;
 use crate::stubs::Stub;
-use crate::{Baseline, Code, CompileError, Cranelift, HostCode, JumpCache, Left, Runtime, Slot, Thread, Tier};
+use crate::{Baseline, Code, CompileError, Cranelift, Entrance, HostCode, JumpCache, Left, Runtime, Thread, Tier};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::{Module, ModuleError, default_libcall_names};
 use dynasmrt::{DynasmApi, SimpleAssembler, dynasm};
@@ -89,7 +89,7 @@ struct RunOnce {
 }
 
 impl<E> Runtime<E> for RunOnce {
-    fn enter_slot(&mut self, _: &mut E, _: &mut JumpCache, _: Slot, _: bool) -> Option<HostCode> {
+    fn enter(&mut self, _: &mut E, _: &mut JumpCache, _: Entrance, _: bool) -> Option<HostCode> {
         unreachable!("there are no slots")
     }
 

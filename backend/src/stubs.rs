@@ -1,8 +1,8 @@
 //! The fixed pieces of assembly between translated code and Rust.
 
 use crate::cranelift::float_soft;
-use crate::thread::{Context, JUMP_CACHE_ENTRIES, Request, at};
-use crate::{Slot, mxcsr};
+use crate::thread::{Context, Entrance, JUMP_CACHE_ENTRIES, Request, at};
+use crate::{Slot, Trampoline, mxcsr};
 use rvrun_ir::{Inst, Op, Trap, eval, words};
 use std::arch::naked_asm;
 
@@ -24,6 +24,7 @@ stubs! {
     Leave = leave,
     LookUp = look_up,
     EnterSlot = enter_slot,
+    EnterTrampoline = enter_trampoline,
     SystemCall = system_call,
     CallHelper = call_helper,
     Evaluate = evaluate,
@@ -115,9 +116,10 @@ unsafe extern "C" fn leave() {
     with_homes!(store_homes!(), "jmp {unwind}"; unwind = sym unwind)
 }
 
-/// Defines a stub that passes a request to the runtime, and then leaves or does `$then`.
+/// Defines a stub that passes a request to the runtime, with the argument that `$first` leaves in `rax`, and then
+/// leaves or does `$then`.
 macro_rules! request_stub {
-    ($(#[$doc:meta])* $name:ident, $request:expr, $then:literal) => {
+    ($(#[$doc:meta])* $name:ident, $request:expr, $first:literal, $then:literal) => {
         $(#[$doc])*
         #[unsafe(naked)]
         unsafe extern "C" fn $name() {
@@ -126,6 +128,7 @@ macro_rules! request_stub {
                 unsafe { Context::serve(context, $request(argument)) }
             }
             with_homes!(
+                $first,
                 store_homes!(),
                 "mov rdi, rax",
                 "lea rsi, [rbp + {context}]",
@@ -147,17 +150,22 @@ macro_rules! request_stub {
 
 request_stub! {
     /// Jumped to in place of the code for the guest address in `rax`.
-    look_up, |pc| Request::LookUp(pc & !1), "jmp rax"
+    look_up, |pc| Request::LookUp(pc & !1), "", "jmp rax"
 }
 
 request_stub! {
     /// Jumped to in place of the code for the slot in `eax`.
-    enter_slot, |slot| Request::EnterSlot { slot: Slot(slot as u32), must_leave: false }, "jmp rax"
+    enter_slot, |slot| Request::enter(Entrance::Slot(Slot(slot as u32))), "", "jmp rax"
+}
+
+request_stub! {
+    /// Called by a trampoline of a bundle.
+    enter_trampoline, |end| Request::enter(Entrance::Trampoline(Trampoline(end as usize))), "pop rax", "jmp rax"
 }
 
 request_stub! {
     /// Called as guest code is.
-    system_call, |_| Request::SystemCall, "ret"
+    system_call, |_| Request::SystemCall, "", "ret"
 }
 
 /// Calls the helper in `rax` for the baseline, with its arguments in `rbx` and `r12` to `r14`.

@@ -1,6 +1,6 @@
 //! What translated code keeps for one thread, and how the runtime enters it and is called back.
 
-use crate::{HostCode, Slot, mxcsr, stubs};
+use crate::{HostCode, Slot, Trampoline, mxcsr, stubs};
 use memmap2::{MmapMut, MmapOptions};
 use rvrun_ir::{Header, Trap, words};
 use std::io;
@@ -81,12 +81,20 @@ pub(crate) mod at {
     }
 }
 
+/// What stood in for the code that a direct jump wanted.
+#[derive(Clone, Copy)]
+pub enum Entrance {
+    /// Its stub.
+    Slot(Slot),
+    Trampoline(Trampoline),
+}
+
 /// What translated code asks of its host. After a None or a false, the code leaves by `Trap::Yield`,
 /// and no translated code runs before it does. `Header::pc` must then say where the guest is.
 pub trait Runtime<E> {
-    /// A jump has reached a slot's stub: there is no code yet, or its head has polled or counted down.
+    /// A jump is not linked to code yet, or a head has polled or counted down.
     /// If `must_leave`, a poll would fail now.
-    fn enter_slot(&mut self, env: &mut E, cache: &mut JumpCache, slot: Slot, must_leave: bool) -> Option<HostCode>;
+    fn enter(&mut self, env: &mut E, cache: &mut JumpCache, entrance: Entrance, must_leave: bool) -> Option<HostCode>;
     /// An indirect jump has missed the cache.
     fn look_up(&mut self, env: &mut E, cache: &mut JumpCache, pc: u64) -> Option<HostCode>;
     fn system_call(&mut self, env: &mut E) -> bool;
@@ -95,9 +103,15 @@ pub trait Runtime<E> {
 /// A request from translated code.
 #[derive(Clone, Copy)]
 pub(crate) enum Request {
-    EnterSlot { slot: Slot, must_leave: bool },
+    Enter { entrance: Entrance, must_leave: bool },
     LookUp(u64),
     SystemCall,
+}
+
+impl Request {
+    pub fn enter(entrance: Entrance) -> Request {
+        Request::Enter { entrance, must_leave: false }
+    }
 }
 
 /// A `Runtime`, whatever its `env`.
@@ -114,8 +128,8 @@ impl<E> Callbacks for &mut dyn Runtime<E> {
         // SAFETY: the thread's `env` is an `E`, and its code is waiting for this call.
         let env = unsafe { &mut *env.cast() };
         match request {
-            Request::EnterSlot { slot, must_leave } => {
-                self.enter_slot(env, cache, slot, must_leave).map_or(0, |code| code.0)
+            Request::Enter { entrance, must_leave } => {
+                self.enter(env, cache, entrance, must_leave).map_or(0, |code| code.0)
             }
             Request::LookUp(pc) => self.look_up(env, cache, pc).map_or(0, |code| code.0),
             Request::SystemCall => self.system_call(env).into(),
@@ -136,7 +150,7 @@ impl Context {
         unsafe {
             let (stack, limit) = ((&raw const request).addr() as u64, &(*context).stack_limit);
             let poll_fails = || stack < limit.load(Ordering::SeqCst);
-            if let Request::EnterSlot { must_leave, .. } = &mut request {
+            if let Request::Enter { must_leave, .. } = &mut request {
                 *must_leave = poll_fails();
             }
             mxcsr::leave(&mut *env);

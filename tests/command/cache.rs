@@ -53,7 +53,11 @@ impl Scene {
     }
 
     fn units(&self, options: &[&str], status: i32) -> Units {
-        let output = self.command(&[options, &["--stats"]].concat()).output().unwrap();
+        self.units_with(options, &[], status)
+    }
+
+    fn units_with(&self, options: &[&str], arguments: &[&str], status: i32) -> Units {
+        let output = self.command(&[options, &["--stats"]].concat()).args(arguments).output().unwrap();
         assert_eq!(output.status.code(), Some(status));
         let count = |name| {
             let row = text(&output.stderr).lines().find_map(|line| line.trim().strip_prefix(name)).unwrap();
@@ -106,6 +110,26 @@ fn other_bytes_with_the_same_name_size_and_time_are_translated_afresh() {
     scene.folder.program("guest", Linking::PositionIndependent, &exits_with(8));
     fs::File::open(&scene.program).unwrap().set_modified(time).unwrap();
     assert_eq!(scene.units(&[], 8), Units { baseline: 1, optimized: 0, cached: 1 });
+}
+
+#[test]
+fn a_new_path_adds_only_its_own_blocks() {
+    let scene = Scene::new(&format!("ld a0, 0(sp); li a1, 1; beq a0, a1, done; addi a0, a0, 5; j done; done: {EXIT}"));
+    assert_eq!([(); 3].map(|()| scene.units(&[], 1).cached), [0, 0, 2]);
+    let units = [(); 2].map(|()| scene.units_with(&[], &["more"], 7));
+    assert_eq!(units.map(|units| (units.baseline, units.cached)), [(1, 2), (0, 3)]);
+}
+
+#[test]
+fn more_code_in_one_place_than_a_bundle_holds_still_runs() {
+    // It is entered at each instruction in turn, and each entry is a block of its own.
+    let sled = "addi s1, s1, 1; sd s1, 0(sp); ".repeat(200);
+    let scene = Scene::new(&format!(
+        "la s2, sled; la s3, end; next: jalr s2; addi s2, s2, 8; bltu s2, s3, next; andi a0, s1, 255; {EXIT}
+        sled: {sled} end: ret"
+    ));
+    let units = [(); 4].map(|()| scene.units(&[], 200 * 201 / 2 % 256));
+    assert!(units[3].cached > 0 && units[3].baseline > 0, "{units:?}");
 }
 
 #[test]

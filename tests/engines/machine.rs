@@ -7,7 +7,9 @@ use rvrun_frontend::Cpu;
 use rvrun_frontend::table::{assemble, length_of};
 use rvrun_opt::Faults;
 use rvrun_runtime::engine::{Config, Engine, Flow, Hart, Stop, recover_fault};
+use std::fs::File;
 use std::ops::Range;
+use std::os::fd::AsFd;
 use std::sync::Once;
 
 const CODE_BYTES: usize = 1 << 16;
@@ -77,6 +79,8 @@ impl Machine {
         let cpu = self.initial_state(&config, seed);
         let engine = Engine::new(config).unwrap();
         engine.map_code(self.code(), false);
+        // The cache needs some ELF file to name its own by.
+        engine.note_mapped_file(self.code(), File::open(std::env::current_exe().unwrap()).unwrap().as_fd(), 0);
         if faults == Faults::Precise {
             engine.require_precise_faults();
         }
@@ -100,6 +104,7 @@ impl Machine {
             cpu.vstart = 0;
         }
         drop(engine.pause());
+        engine.finish();
         Record { events, data: self.memory[CODE_BYTES..][..DATA_BYTES].to_vec() }
     }
 }

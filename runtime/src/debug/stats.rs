@@ -52,11 +52,11 @@ impl<'a> Timer<'a> {
         self.record(|_| ());
     }
 
-    /// Also counts `code`.
-    pub fn stop_with(self, code: &Code) {
+    /// Also counts so many units, of that size in all.
+    pub fn stop_with(self, units: usize, bytes: usize) {
         self.record(|work| {
-            work.units += 1;
-            work.bytes += code.size() as u64;
+            work.units += units as u64;
+            work.bytes += bytes as u64;
         });
     }
 

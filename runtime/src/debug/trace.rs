@@ -2,7 +2,7 @@
 
 use super::Observer;
 use iced_x86::{Decoder, DecoderOptions, FastFormatter};
-use rvrun_backend::{HostCode, Tier};
+use rvrun_backend::{Arena, BundleId, HostCode, Tier};
 use rvrun_frontend::lift::Code;
 use rvrun_frontend::table::{disassemble, length_of};
 use rvrun_ir::text::Listing;
@@ -112,10 +112,27 @@ impl Observer {
     /// Learns that the guest's code at `pc` has been placed as `size` bytes at `start`. The engine's lock must be held.
     #[inline]
     pub fn note_code(&self, pc: u64, tier: Tier, start: HostCode, size: usize) {
-        if self.diagnostics.perf_map || self.diagnostics.jit_dump || self.traces().contains(Traces::OUT_ASM) {
+        if self.wants_host_code() {
             // SAFETY: the arena is readable, and is patched only under the engine's lock.
             self.record_code(pc, tier, unsafe { std::slice::from_raw_parts(start.address() as *const u8, size) });
         }
+    }
+
+    /// The same for each block of `bundle`.
+    pub fn note_bundle(&self, arena: &Arena, bundle: BundleId) {
+        if self.wants_host_code() {
+            let (blocks, mut end) = arena.blocks_of(bundle);
+            let mut blocks: Vec<_> = blocks.collect();
+            blocks.sort_by_key(|block| block.code.address());
+            for block in blocks.iter().rev() {
+                self.note_code(block.pc, Tier::Baseline, block.code, end - block.code.address());
+                end = block.code.address();
+            }
+        }
+    }
+
+    fn wants_host_code(&self) -> bool {
+        self.diagnostics.perf_map || self.diagnostics.jit_dump || self.traces().contains(Traces::OUT_ASM)
     }
 
     #[cold]

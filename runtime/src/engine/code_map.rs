@@ -4,6 +4,7 @@
 //! guest's instruction cache: later translations read them too, and a flush compares them with memory.
 
 use super::page_copy::{PAGE_BYTES, PageCopy};
+use super::source::Source;
 use super::translations::UnitId;
 use rangemap::RangeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,14 +31,6 @@ pub struct CodeMap {
 struct Page {
     copy: PageCopy,
     units: Vec<(UnitId, Range<u16>)>,
-}
-
-/// The guest bytes that a translation was made from.
-#[derive(Default)]
-pub struct Source {
-    pub runs: Vec<Range<u64>>,
-    /// Those of each run in turn.
-    pub bytes: Vec<u8>,
 }
 
 /// Reads guest code, and adds what it reads to a `Source`.
@@ -121,8 +114,7 @@ impl CodeMap {
 
     /// Empties `source`, and fills it with what is read.
     pub fn reader<'a>(&'a mut self, source: &'a mut Source) -> Reader<'a> {
-        source.runs.clear();
-        source.bytes.clear();
+        source.clear();
         Reader(RefCell::new((self, source)))
     }
 

@@ -1,6 +1,6 @@
 //! A translation that is ready to be installed: fresh from either tier, or out of the cache.
 
-use super::code_map::Source;
+use super::source::Source;
 use super::translations::{Key, UnitId};
 use super::{Engine, State};
 use bytes::{Buf, BufMut, TryGetError};
@@ -20,12 +20,7 @@ impl Compiled {
     /// Writes every guest address as an offset from `base`, which a region keeps within 32 bits.
     pub fn encode(&self, base: u64, out: &mut Vec<u8>) {
         let offset = |address: u64| address.wrapping_sub(base) as i32;
-        out.put_u32_le(self.source.runs.len() as u32);
-        for run in &self.source.runs {
-            out.put_i32_le(offset(run.start));
-            out.put_i32_le(offset(run.end));
-        }
-        out.extend_from_slice(&self.source.bytes);
+        self.source.encode(base, out);
         out.put_u32_le(self.blocks.len() as u32);
         for &(pc, observed, runs) in &self.blocks {
             // Addresses are even, so the lowest bit can say that something was seen.
@@ -41,12 +36,7 @@ impl Compiled {
 
     pub fn decode(&mut self, base: u64, mut input: &[u8]) -> Result<(), TryGetError> {
         let address = |offset: i32| base.wrapping_add_signed(offset.into());
-        self.source.runs.clear();
-        for _ in 0..input.try_get_u32_le()? {
-            self.source.runs.push(address(input.try_get_i32_le()?)..address(input.try_get_i32_le()?));
-        }
-        self.source.bytes.resize(self.source.runs.iter().map(|run| run.end.wrapping_sub(run.start) as usize).sum(), 0);
-        input.try_copy_to_slice(&mut self.source.bytes)?;
+        self.source.decode(base, &mut input)?;
         self.blocks.clear();
         for _ in 0..input.try_get_u32_le()? {
             let (word, runs) = (input.try_get_i32_le()?, input.try_get_u16_le()?);
@@ -65,7 +55,7 @@ impl Engine {
         let key = translations[slot].key;
         let unit = translations.install(&compiled.code, tier, slot)?;
         state.code_map.record(&compiled.source, unit);
-        self.observer.note_code(key.pc, tier, translations[unit].code, compiled.code.size());
+        self.observer.note_code(key.pc, tier, translations.code(slot), compiled.code.size());
         for &(pc, observed, runs) in &compiled.blocks {
             let block = if pc == key.pc { slot } else { translations.slot(Key { pc, link: Link::Plain, ..key })? };
             translations[block].observed.get_or_insert(observed);

@@ -8,7 +8,7 @@ use super::translations::Key;
 use super::{Engine, Strategy, faults};
 use crate::lock;
 use rustc_hash::FxHashMap;
-use rvrun_backend::{HostCode, JumpCache, Left, Runtime, Slot, Thread};
+use rvrun_backend::{Entrance, HostCode, JumpCache, Left, Runtime, Thread};
 use rvrun_frontend::{Cpu, Mode};
 use rvrun_ir::eval::Exit;
 use rvrun_ir::{Link, Trap};
@@ -208,14 +208,21 @@ impl Session<'_> {
 }
 
 impl Runtime<Cpu> for Session<'_> {
-    fn enter_slot(&mut self, cpu: &mut Cpu, cache: &mut JumpCache, slot: Slot, must_leave: bool) -> Option<HostCode> {
+    fn enter(
+        &mut self,
+        cpu: &mut Cpu,
+        cache: &mut JumpCache,
+        entrance: Entrance,
+        must_leave: bool,
+    ) -> Option<HostCode> {
         let mut state = lock(&self.engine.state);
-        let key = state.translations[slot].key;
+        let (key, slot) = state.translations.arrive(entrance);
         cpu.header.pc = key.pc;
         if must_leave {
             return None;
         }
-        let code = self.accept(self.engine.resolve(&mut state, slot, cpu))?;
+        let resolved = slot.ok_or(Refusal::ArenaFull).and_then(|slot| self.engine.resolve(&mut state, slot, cpu));
+        let code = self.accept(resolved)?;
         if key.link == Link::Head
             && let Some(known) = self.known.get_mut(&key.pc)
         {

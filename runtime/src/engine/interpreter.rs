@@ -1,8 +1,8 @@
 //! Runs guest code on the IR's evaluator, a block at a time. It is the reference for the compilers.
 
 use super::Engine;
-use super::code_map::Source;
 use super::resolve::Refusal;
+use super::source::Source;
 use super::translations::Key;
 use crate::lock;
 use rustc_hash::FxHashMap;

@@ -14,9 +14,11 @@ mod faults;
 mod hart;
 mod harts;
 mod interpreter;
+mod loading;
 mod optimizer;
 mod page_copy;
 mod resolve;
+mod source;
 mod translations;
 mod worker;
 
@@ -129,7 +131,7 @@ struct State {
     /// Scratch space for the baseline.
     baseline: Baseline,
     function: Function,
-    compiled: Compiled,
+    compiled: Option<Box<Compiled>>,
 }
 
 impl Engine {
@@ -147,7 +149,7 @@ impl Engine {
             optimizer: None,
             baseline: Baseline::default(),
             function: Function::default(),
-            compiled: Compiled::default(),
+            compiled: None,
         };
         Ok(Arc::new(Engine {
             observer: Observer::new(&config.diagnostics, &config.pipeline).map_err(Error::Log)?,

@@ -1,7 +1,8 @@
 //! Makes one region: lifts it under the engine's lock, compiles it without, and installs it.
 
-use super::code_map::{CodeMap, Reader, Source};
+use super::code_map::{CodeMap, Reader};
 use super::compiled::Compiled;
+use super::source::Source;
 use super::translations::{History, Key};
 use super::{Engine, State};
 use crate::debug::Phase;
@@ -57,8 +58,7 @@ impl Job {
         let translations = &state.translations;
         let hot = translations[slot].key;
         // If this is the exit of a region, that region is better made again than copied from here on.
-        let parents =
-            translations.sources(slot).filter(|unit| unit.tier == Tier::Optimized).map(|unit| &translations[unit.slot]);
+        let parents = translations.sources(slot, Tier::Optimized).map(|parent| &translations[parent]);
         let is_exit = !translations[slot].is_function;
         let parent =
             parents.filter(|entry| is_exit && entry.optimizations < MAX_OPTIMIZATIONS).map(|entry| entry.key).next();
@@ -117,17 +117,17 @@ impl Job {
         let slot = state.translations.find(self.key).filter(|_| is_valid).ok_or(Unused::Stale)?;
         engine.install(state, compiled, Tier::Optimized, slot).ok_or(Unused::NoRoom)?;
         if let Some(cache) = &mut state.cache {
-            cache.store(self.key, Tier::Optimized, self.assumed, compiled);
+            cache.store_optimized(self.key, self.assumed, compiled);
         }
         let translations = &mut state.translations;
         translations[slot].optimizations = translations[slot].optimizations.saturating_add(1);
         // The other heads in the region start counting afresh: most will not be reached from outside it again.
         for &(pc, ..) in &compiled.blocks {
             if let Some(head) = translations.find(Key { pc, link: Link::Head, ..self.key }) {
-                let is_replaced = translations.unit_at(head).is_some_and(|unit| unit.tier == Tier::Optimized);
+                let is_replaced = translations.tier(head) == Some(Tier::Optimized);
                 translations[head].is_requested = false;
                 let count = engine.config.hot_count / translations[head].weight();
-                translations.arena.set_counter(head, if is_replaced { 0 } else { count });
+                translations.set_countdown(head, if is_replaced { 0 } else { count });
             }
         }
         Ok(())

@@ -10,15 +10,11 @@ use rvrun_frontend::Cpu;
 use rvrun_frontend::lift::{Observed, Target};
 use rvrun_frontend::table::length_of;
 use rvrun_ir::Link;
-use smallvec::SmallVec;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 /// A hot head is sampled this often for as long as its vector state is new. A prime is in step with no loop.
 const SAMPLING_INTERVAL: i32 = 61;
-
-/// How many blocks come out of the cache along with the one that was asked for.
-const PREFETCHED_BLOCKS: usize = 64;
 
 /// Why there is no code.
 pub enum Refusal {
@@ -30,6 +26,13 @@ pub enum Refusal {
 }
 
 impl State {
+    fn with_scratch<T>(&mut self, work: impl FnOnce(&mut State, &mut Compiled) -> T) -> T {
+        let mut compiled = self.compiled.take().unwrap_or_default();
+        let outcome = work(self, &mut compiled);
+        self.compiled = Some(compiled);
+        outcome
+    }
+
     /// Fails unless there is a whole instruction at `pc`.
     pub(super) fn check_fetch(&mut self, pc: u64) -> Result<(), Refusal> {
         let mut parcel = |address| match self.code_map.parcel(address) {
@@ -52,67 +55,25 @@ impl Engine {
         if state.is_draining || state.translations.is_full() {
             return Err(Refusal::ArenaFull);
         }
-        let key = state.translations[slot].key;
-        let counter = state.translations.arena.counter(slot);
-        match state.translations.unit_at(slot).map(|unit| unit.tier) {
-            None => {
-                let mut compiled = std::mem::take(&mut state.compiled);
-                let loaded = self.load(state, slot, &mut compiled);
-                let outcome = if loaded { Ok(()) } else { self.translate(state, slot, cpu, &mut compiled) };
-                state.compiled = compiled;
-                outcome?;
-            }
-            Some(Tier::Baseline) if key.link == Link::Head && counter.load(Ordering::Relaxed) <= 0 => {
+        let is_head = state.translations[slot].key.link == Link::Head;
+        match state.translations.tier(slot) {
+            None => state.with_scratch(|state, scratch| match self.load(state, slot, scratch) {
+                Some(()) => Ok(()),
+                None => self.translate(state, slot, cpu, scratch),
+            })?,
+            Some(Tier::Baseline) if is_head && state.translations.countdown(slot).load(Ordering::Relaxed) <= 0 => {
                 if state.translations[slot].observed.as_mut().is_some_and(|observed| observed.learn(cpu)) {
-                    state.translations.arena.set_counter(slot, SAMPLING_INTERVAL);
-                } else {
+                    state.translations.set_countdown(slot, SAMPLING_INTERVAL);
+                // What code may assume can have changed since the cache was asked.
+                } else if state.with_scratch(|state, scratch| self.load_optimized(state, slot, scratch)).is_none() {
                     self.request_optimization(state, slot);
                 }
             }
             // Old baseline code, which a jump cache still led to, must come here each time.
-            Some(Tier::Optimized) => counter.store(0, Ordering::Relaxed),
+            Some(Tier::Optimized) => state.translations.set_countdown(slot, 0),
             Some(Tier::Baseline) => {}
         }
         Ok(state.translations.code(slot))
-    }
-
-    /// Installs the code of `slot` from the cache, and the blocks that it jumps to: earlier runs
-    /// have reached them, and each would cost a trip to the runtime.
-    fn load(&self, state: &mut State, slot: Slot, compiled: &mut Compiled) -> bool {
-        let mut pending = SmallVec::<[Slot; 16]>::from_elem(slot, 1);
-        for _ in 0..PREFETCHED_BLOCKS {
-            let Some(next) = pending.pop() else { break };
-            if state.translations[next].unit.is_none() && self.load_one(state, next, compiled) == Some(Tier::Baseline) {
-                let key = state.translations[next].key;
-                let targets = compiled.code.jumps().map(|(offset, link)| Key {
-                    pc: key.pc.wrapping_add_signed(offset),
-                    link,
-                    ..key
-                });
-                pending.extend(targets.filter_map(|target| state.translations.find(target)));
-            }
-        }
-        state.translations[slot].unit.is_some()
-    }
-
-    fn load_one(&self, state: &mut State, slot: Slot, compiled: &mut Compiled) -> Option<Tier> {
-        let (key, cache) = (state.translations[slot].key, state.cache.as_mut()?);
-        let timer = self.observer.start(Phase::Cache);
-        let mut is_usable =
-            |&tier: &Tier| cache.load(key, tier, state.assumed, compiled) && state.code_map.holds(&compiled.source);
-        let tier = [Tier::Optimized, Tier::Baseline].into_iter().find(&mut is_usable)?;
-        if key.link == Link::Head && tier == Tier::Baseline {
-            // No run may be long enough to make this hot. By starting at random, some run finds it
-            // hot after about as many entries in all.
-            let hot_count = self.config.hot_count;
-            state.translations.arena.set_counter(slot, fastrand::i32(hot_count / 16..=hot_count));
-        }
-        self.install(state, compiled, tier, slot)?;
-        if tier == Tier::Baseline {
-            self.charge_helpers(state, slot, compiled.code.helper_calls());
-        }
-        timer.stop_with(&compiled.code);
-        Some(tier)
     }
 
     fn translate(&self, state: &mut State, slot: Slot, cpu: &Cpu, compiled: &mut Compiled) -> Result<(), Refusal> {
@@ -135,11 +96,11 @@ impl Engine {
         compiled.blocks.clear();
         compiled.blocks.push((key.pc, observed, 0));
         if key.link == Link::Head {
-            state.translations.arena.set_counter(slot, self.config.hot_count);
+            state.translations.set_countdown(slot, self.config.hot_count);
         }
         self.install(state, compiled, Tier::Baseline, slot).ok_or(Refusal::ArenaFull)?;
         if let Some(cache) = &mut state.cache {
-            cache.store(key, Tier::Baseline, state.assumed, compiled);
+            cache.store_block(key, compiled);
         }
         self.charge_helpers(state, slot, compiled.code.helper_calls());
         timer.stop_for(&state.function, &compiled.code);
@@ -153,17 +114,16 @@ impl Engine {
             return;
         }
         let translations = &state.translations;
-        let source =
-            |&slot: &Slot| translations.sources(slot).find(|unit| unit.tier == Tier::Baseline).map(|unit| unit.slot);
+        let source = |&slot: &Slot| translations.sources(slot, Tier::Baseline).next();
         let mut path = std::iter::successors(Some(slot), source).take(MOST_BLOCKS);
         let Some(head) = path.find(|&slot| translations[slot].key.link == Link::Head) else { return };
         let entry = &mut state.translations[head];
         let before = entry.weight();
         entry.helper_calls = entry.helper_calls.saturating_add(calls.try_into().unwrap_or(u8::MAX));
         let (weight, is_requested) = (entry.weight(), entry.is_requested);
-        let left = state.translations.arena.counter(head).load(Ordering::Relaxed).min(self.config.hot_count);
+        let left = state.translations.countdown(head).load(Ordering::Relaxed).min(self.config.hot_count);
         if !is_requested {
-            state.translations.arena.set_counter(head, left * before / weight);
+            state.translations.set_countdown(head, left * before / weight);
         }
     }
 }

@@ -50,7 +50,7 @@ impl State {
     fn take_hottest_request(&mut self) -> Option<Slot> {
         let (requests, translations) = (&mut self.worker.requests, &self.translations);
         requests.retain(|&slot| translations[slot].is_requested);
-        let runs = |slot| i64::from(WAITING) - i64::from(translations.arena.counter(slot).load(Ordering::Relaxed));
+        let runs = |slot| i64::from(WAITING) - i64::from(translations.countdown(slot).load(Ordering::Relaxed));
         let cost = |&index: &usize| (runs(requests[index]) + 1) * i64::from(translations[requests[index]].weight());
         let hottest = (0..requests.len()).max_by_key(cost)?;
         Some(requests.swap_remove(hottest))
@@ -59,14 +59,14 @@ impl State {
     /// Has `slot` ask again once it has run `count` more times.
     fn postpone(&mut self, slot: Slot, count: i32) {
         self.translations[slot].is_requested = false;
-        self.translations.arena.set_counter(slot, count);
+        self.translations.set_countdown(slot, count);
     }
 }
 
 impl Engine {
     /// Called when the head `slot` has counted down.
     pub(super) fn request_optimization(self: &Arc<Self>, state: &mut State, slot: Slot) {
-        state.translations.arena.set_counter(slot, WAITING);
+        state.translations.set_countdown(slot, WAITING);
         if self.config.strategy != Strategy::Tiered || state.translations[slot].is_requested {
             return;
         }

@@ -20,7 +20,7 @@ const HEADER_BYTES: usize = CHECKSUM_BYTES + 16;
 const NEAR_ITEMS: usize = 16;
 
 /// Says which translation a record holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RecordId {
     /// Of its entry, in the guest's file.
     pub offset: u32,
@@ -29,6 +29,10 @@ pub struct RecordId {
 
 fn checksum(name: u128, bytes: &[u8]) -> u64 {
     xxh3_64(bytes) ^ name as u64
+}
+
+fn offset_of(item: &[u8; 8]) -> u32 {
+    u64::from_le_bytes(*item) as u32
 }
 
 /// Adds a record, whose body `encode` writes, to `out`.
@@ -96,10 +100,9 @@ impl CacheFile {
         Record::at_start_of(self.bytes().get((u64::from_le_bytes(item) >> 32) as usize..)?)
     }
 
-    /// The body of the record `id`.
-    pub fn find(&self, id: RecordId) -> Option<&[u8]> {
-        let (index, offset) = (self.index(), |item: &[u8; 8]| u64::from_le_bytes(*item) as u32);
-        let is_before = |item: &[u8; 8]| offset(item) < id.offset;
+    /// The index from the first record at `offset` on.
+    fn index_from(&self, offset: u32) -> &[[u8; 8]] {
+        let (index, is_before) = (self.index(), |item: &[u8; 8]| offset_of(item) < offset);
         let near = self.cursor.get().saturating_sub(NEAR_ITEMS)..self.cursor.get() + NEAR_ITEMS;
         let first = match index.get(near.clone()) {
             Some(items @ [low, .., high]) if is_before(low) && !is_before(high) => {
@@ -108,8 +111,18 @@ impl CacheFile {
             _ => index.partition_point(is_before),
         };
         self.cursor.set(first);
-        let mut records =
-            index[first..].iter().take_while(|item| offset(item) == id.offset).filter_map(|&item| self.record(item));
+        &index[first..]
+    }
+
+    /// Where records may be, from `offset` on.
+    pub fn offsets_from(&self, offset: u32) -> impl Iterator<Item = u32> {
+        self.index_from(offset).iter().map(offset_of)
+    }
+
+    /// The body of the record `id`.
+    pub fn find(&self, id: RecordId) -> Option<&[u8]> {
+        let items = self.index_from(id.offset).iter().take_while(|item| offset_of(item) == id.offset);
+        let mut records = items.filter_map(|&item| self.record(item));
         records
             .find(|record| record.id == id && record.is_intact(self.name))
             .map(|record| &record.bytes[HEADER_BYTES..])

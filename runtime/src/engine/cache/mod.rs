@@ -7,17 +7,21 @@
 //! A run reads the files as they were when it started, and writes new ones as it ends. Any failure
 //! just leaves the cache out of use.
 
+mod blocks;
 mod file;
 mod folder;
 mod identity;
 
 pub use folder::CacheFolder;
 
+use super::code_map::CodeMap;
 use super::compiled::Compiled;
-use super::translations::Key;
+use super::source::Source;
+use super::translations::{Key, WINDOW_BYTES};
+use blocks::NewBlocks;
 use file::{CacheFile, RecordId};
 use folder::Access;
-use rvrun_backend::Tier;
+use rvrun_backend::{Bundle, Tier};
 use std::hash::Hash;
 use std::ops::Range;
 use std::os::fd::BorrowedFd;
@@ -54,16 +58,25 @@ pub struct Module {
     /// No earlier run has mapped it. Most such files, like a test's binary, are never seen again,
     /// so their cheap baseline code is not kept yet.
     is_new: bool,
+    gain: Gain,
+}
+
+/// What this run has to add to a module.
+#[derive(Default)]
+struct Gain {
     has_run: bool,
-    /// Records to be stored, and what it took to make them.
-    pending: Vec<u8>,
+    /// Those of optimized code.
+    records: Vec<u8>,
+    blocks: NewBlocks,
+    /// What it took to make them.
     effort: usize,
 }
 
 /// What a run leaves to be written, taken out from under the engine's lock.
 pub struct Leftovers {
     access: Access,
-    modules: Vec<Module>,
+    /// Each with the name of its module.
+    gains: Vec<(u128, Gain)>,
 }
 
 impl Cache {
@@ -80,55 +93,88 @@ impl Cache {
         let module = self.modules.iter().position(|module| module.name == name).unwrap_or_else(|| {
             let content = self.access.read(name);
             let (is_new, stored) = (content.is_none(), CacheFile::new(name, content));
-            self.modules.push(Module { name, stored, is_new, has_run: false, pending: Vec::new(), effort: 0 });
+            self.modules.push(Module { name, stored, is_new, gain: Gain::default() });
             self.modules.len() - 1
         });
         self.mappings.push(Mapping { range, offset, module });
     }
 
-    /// `mode` is what else this tier's code depends on.
-    fn locate(&mut self, key: Key, tier: Tier, mode: impl Hash) -> Option<(&mut Module, RecordId)> {
-        let mapping = self.mappings.iter().rev().find(|mapping| mapping.range.contains(&key.pc))?;
-        let offset = u32::try_from(key.pc - mapping.range.start + mapping.offset).ok()?;
-        // Optimized code serves both kinds of link.
-        let variant = match tier {
-            Tier::Baseline => identity::of_variant((tier, key.mode, key.link)),
-            Tier::Optimized => identity::of_variant((tier, key.mode, mode)),
-        };
-        Some((&mut self.modules[mapping.module], RecordId { offset, variant }))
+    /// The record for the code at `pc` that `variant` describes.
+    fn locate(&mut self, pc: u64, variant: impl Hash) -> Option<(&mut Module, RecordId)> {
+        let mapping = self.mappings.iter().rev().find(|mapping| mapping.range.contains(&pc))?;
+        let offset = u32::try_from(pc - mapping.range.start + mapping.offset).ok()?;
+        Some((&mut self.modules[mapping.module], RecordId { offset, variant: identity::of_variant(variant) }))
+    }
+
+    fn locate_bundle(&mut self, key: Key) -> Option<(&mut Module, RecordId)> {
+        self.locate(key.window(), (Tier::Baseline, key.mode))
+    }
+
+    /// `assumed` is what else optimized code depends on. It serves both kinds of link.
+    fn locate_optimized(&mut self, key: Key, assumed: impl Hash) -> Option<(&mut Module, RecordId)> {
+        self.locate(key.pc, (Tier::Optimized, key.mode, assumed))
     }
 
     /// Fills `compiled` from a record for `key`, if there is one. Its source is still to be checked.
-    pub fn load(&mut self, key: Key, tier: Tier, mode: impl Hash, compiled: &mut Compiled) -> bool {
-        let Some((module, id)) = self.locate(key, tier, mode) else { return false };
-        module.stored.find(id).is_some_and(|body| compiled.decode(key.pc, body).is_ok())
+    pub fn load_optimized(&mut self, key: Key, assumed: impl Hash, compiled: &mut Compiled) -> Option<()> {
+        let (module, id) = self.locate_optimized(key, assumed)?;
+        compiled.decode(key.pc, module.stored.find(id)?).ok()
     }
 
-    pub fn store(&mut self, key: Key, tier: Tier, mode: impl Hash, compiled: &Compiled) {
-        let Some((module, id)) = self.locate(key, tier, mode) else { return };
-        module.has_run = true;
-        if (tier == Tier::Optimized || !module.is_new) && module.pending.len() < MAX_PENDING_BYTES {
-            file::append_record(module.name, id, &mut module.pending, |out| compiled.encode(key.pc, out));
-            module.effort += compiled.code.size() * TRANSLATING_A_BYTE[tier as usize];
+    /// The bundle for the window of `key`, if `code_map` holds its `source`, and the addresses in
+    /// the window that may have optimized code.
+    pub fn load_bundle<'a>(
+        &'a mut self,
+        key: Key,
+        source: &mut Source,
+        code_map: &mut CodeMap,
+    ) -> Option<(Bundle<'a>, impl Iterator<Item = u64> + use<'a>)> {
+        let (Module { stored, gain, .. }, id) = self.locate_bundle(key)?;
+        let body = stored.find(id).filter(|_| !gain.blocks.stale.contains(&id))?;
+        let bundle = blocks::decode_bundle(body, key.window(), source)?;
+        if !code_map.holds(source) {
+            gain.blocks.stale.insert(id);
+            return None;
+        }
+        let distances = stored.offsets_from(id.offset).map(move |offset| u64::from(offset.wrapping_sub(id.offset)));
+        let in_window = distances.take_while(|&distance| distance < WINDOW_BYTES);
+        Some((bundle, in_window.map(move |distance| key.window() + distance)))
+    }
+
+    pub fn store_block(&mut self, key: Key, compiled: &Compiled) {
+        let Some((module, id)) = self.locate_bundle(key) else { return };
+        module.gain.has_run = true;
+        if !module.is_new && module.gain.admit(Tier::Baseline, compiled) {
+            module.gain.blocks.add(id, key, compiled);
+        }
+    }
+
+    pub fn store_optimized(&mut self, key: Key, assumed: impl Hash, compiled: &Compiled) {
+        let Some((Module { name, gain, .. }, id)) = self.locate_optimized(key, assumed) else { return };
+        gain.has_run = true;
+        if gain.admit(Tier::Optimized, compiled) {
+            file::append_record(*name, id, &mut gain.records, |out| compiled.encode(key.pc, out));
         }
     }
 
     /// For a forked child: its parent stores what was made so far.
     pub fn forget_pending(&mut self) {
-        for module in &mut self.modules {
-            (module.pending, module.effort, module.has_run) = (Vec::new(), 0, false);
-        }
+        self.modules.iter_mut().for_each(|module| module.gain = Gain::default());
     }
 
     pub fn take_leftovers(&mut self) -> Leftovers {
-        let modules = self.modules.iter_mut().filter(|module| module.has_run).map(|module| Module {
-            stored: CacheFile::new(module.name, None),
-            pending: std::mem::take(&mut module.pending),
-            effort: std::mem::take(&mut module.effort),
-            has_run: std::mem::take(&mut module.has_run),
-            ..*module
-        });
-        Leftovers { modules: modules.collect(), access: self.access.clone() }
+        let modules = self.modules.iter_mut().filter(|module| module.gain.has_run);
+        let gains = modules.map(|module| (module.name, std::mem::take(&mut module.gain)));
+        Leftovers { gains: gains.collect(), access: self.access.clone() }
+    }
+}
+
+impl Gain {
+    /// Counts the effort of `compiled`, unless there is no room for it.
+    fn admit(&mut self, tier: Tier, compiled: &Compiled) -> bool {
+        let has_room = self.records.len() + self.blocks.size() < MAX_PENDING_BYTES;
+        self.effort += usize::from(has_room) * compiled.code.size() * TRANSLATING_A_BYTE[tier as usize];
+        has_room
     }
 }
 
@@ -136,18 +182,19 @@ impl Leftovers {
     /// Merges the new records with each file as it is now, which another run may have replaced.
     pub fn write(self) {
         let mut writer = None;
-        for module in self.modules {
-            let content = self.access.read(module.name);
+        for (name, mut gain) in self.gains {
+            let content = self.access.read(name);
             let is_marked = content.is_some();
             // A small gain to a large file is written only now and then, so that writing costs no
             // more than translating again would.
             let size = content.as_ref().map_or(0, |content| content.len());
-            let is_worthwhile = size < SMALL_FILE_BYTES || module.effort > fastrand::usize(..size * WRITING_A_BYTE);
-            if !is_marked || module.effort > 0 && is_worthwhile {
+            let is_worthwhile = size < SMALL_FILE_BYTES || gain.effort > fastrand::usize(..size * WRITING_A_BYTE);
+            if !is_marked || gain.effort > 0 && is_worthwhile {
                 let Some(writer) = writer.get_or_insert_with(|| self.access.writer()) else { return };
-                let stored = CacheFile::new(module.name, content);
-                let merged = stored.merge(&module.pending);
-                writer.replace(module.name, merged.size(), |out| merged.write(out));
+                let stored = CacheFile::new(name, content);
+                gain.blocks.append_records(name, &stored, &mut gain.records);
+                let merged = stored.merge(&gain.records);
+                writer.replace(name, merged.size(), |out| merged.write(out));
             }
         }
     }

@@ -3,12 +3,19 @@
 //! An [`Entry`] is a way into guest code. Every direct jump to it is listed there, and is patched
 //! whenever its code changes: from the stub to baseline code, to optimized code, and back.
 
+mod bundles;
+mod history;
+
+pub use bundles::WINDOW_BYTES;
+pub use history::History;
+
 use hashbrown::HashTable;
-use rvrun_backend::{Arena, Code, HostCode, LinkSite, Site, Slot, Tier};
+use rvrun_backend::{Arena, BundleId, Code, Counters, HostCode, LinkSite, Site, Slot, Tier};
 use rvrun_frontend::Mode;
-use rvrun_frontend::lift::{Observed, Profile};
+use rvrun_frontend::lift::Observed;
 use rvrun_ir::Link;
 use std::ops::{Index, IndexMut};
+use std::sync::atomic::{AtomicI32, Ordering};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Key {
@@ -19,7 +26,9 @@ pub struct Key {
 
 pub struct Entry {
     pub key: Key,
-    pub unit: Option<UnitId>,
+    unit: Option<UnitId>,
+    /// Its stub, while it has no unit.
+    code: HostCode,
     /// The state when the code first ran. None if it has not.
     pub observed: Option<Observed>,
     /// How often it had run when a region with it was made, perhaps by another process.
@@ -47,12 +56,17 @@ impl Entry {
 pub struct UnitId(u32);
 
 /// One translation.
-pub struct Unit {
-    pub tier: Tier,
-    pub slot: Slot,
-    /// The interpreter's units have no code of their own, and lead back to the stub.
-    pub code: HostCode,
+struct Unit {
+    tier: Tier,
+    origin: Origin,
     is_discarded: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Origin {
+    /// It was made for this slot.
+    Slot(Slot),
+    Bundle(BundleId),
 }
 
 /// A direct jump, in its target's list.
@@ -69,6 +83,7 @@ pub struct Translations {
     entries: Vec<Entry>,
     units: Vec<Unit>,
     jumps: Vec<Jump>,
+    bundles: bundles::Bundles,
     new_links: Vec<LinkSite>,
     /// Something did not fit.
     is_full: bool,
@@ -84,6 +99,7 @@ impl Translations {
             entries: Vec::with_capacity(ROOM),
             units: Vec::with_capacity(ROOM),
             jumps: Vec::with_capacity(ROOM),
+            bundles: bundles::Bundles::default(),
             new_links: Vec::new(),
             is_full: false,
         }
@@ -94,7 +110,7 @@ impl Translations {
     pub unsafe fn reset(&mut self) {
         // SAFETY: the caller vouches for it.
         unsafe { self.arena.reset() };
-        (self.slots, self.entries, self.units, self.jumps, self.is_full) = Default::default();
+        (self.slots, self.entries, self.units, self.jumps, self.bundles, self.is_full) = Default::default();
     }
 
     pub fn is_full(&self) -> bool {
@@ -116,6 +132,7 @@ impl Translations {
         self.entries.push(Entry {
             key,
             unit: None,
+            code: self.arena.stub(slot),
             observed: None,
             earlier_runs: 0,
             is_function: false,
@@ -134,25 +151,55 @@ impl Translations {
         Some(slot)
     }
 
-    pub fn unit_at(&self, slot: Slot) -> Option<&Unit> {
-        self[slot].unit.map(|unit| &self[unit])
+    /// That of the code of `slot`, if it has any.
+    pub fn tier(&self, slot: Slot) -> Option<Tier> {
+        self[slot].unit.map(|unit| self.unit(unit).tier)
     }
 
     /// Where a jump to `slot` should lead.
     pub fn code(&self, slot: Slot) -> HostCode {
-        self.unit_at(slot).map_or_else(|| self.arena.stub(slot), |unit| unit.code)
+        self[slot].code
+    }
+
+    /// Those that the baseline's code for `key` counts in.
+    pub fn counters(&self, key: Key) -> Option<&Counters> {
+        self.bundled(key).map(|block| block.counters).or_else(|| Some(self.arena.counters(self.find(key)?)))
+    }
+
+    /// That of the baseline's code which `slot` has, or had before it was optimized.
+    pub fn countdown(&self, slot: Slot) -> &AtomicI32 {
+        let unit = self[slot].unit.map(|unit| self.unit(unit));
+        let is_alone = matches!(unit, Some(Unit { tier: Tier::Baseline, origin: Origin::Slot(_), .. }));
+        let block = if is_alone { None } else { self.bundled(self[slot].key) };
+        &block.map_or(self.arena.counters(slot), |block| block.counters).countdown
+    }
+
+    pub fn set_countdown(&self, slot: Slot, count: i32) {
+        self.countdown(slot).store(count, Ordering::Relaxed);
     }
 
     pub fn units_of(&self, tier: Tier) -> impl Iterator<Item = UnitId> {
-        (0..self.units.len() as u32).map(UnitId).filter(move |&unit| self[unit].tier == tier)
+        (0..self.units.len() as u32).map(UnitId).filter(move |&unit| self.unit(unit).tier == tier)
     }
 
-    /// The units in use that jump to `slot`.
-    pub fn sources(&self, slot: Slot) -> impl Iterator<Item = &Unit> {
+    /// The slots whose own code, of that `tier`, jumps to `slot`.
+    pub fn sources(&self, slot: Slot, tier: Tier) -> impl Iterator<Item = Slot> {
         let jump = |index: Option<u32>| index.map(|index| &self.jumps[index as usize]);
         let owners =
             std::iter::successors(jump(self[slot].last_jump), move |last| jump(last.previous)).map(|jump| jump.owner);
-        owners.filter(|&owner| self[self[owner].slot].unit == Some(owner)).map(|owner| &self[owner])
+        owners.filter_map(move |owner| match self.unit(owner).origin {
+            Origin::Slot(source) if self.unit(owner).tier == tier && self[source].unit == Some(owner) => Some(source),
+            _ => None,
+        })
+    }
+
+    fn unit(&self, id: UnitId) -> &Unit {
+        &self.units[id.0 as usize]
+    }
+
+    fn add_unit(&mut self, tier: Tier, origin: Origin) -> UnitId {
+        self.units.push(Unit { tier, origin, is_discarded: false });
+        UnitId(self.units.len() as u32 - 1)
     }
 
     /// Makes a unit that only records that `slot` is being interpreted.
@@ -160,8 +207,7 @@ impl Translations {
         // These take no room in the arena, so nothing else would bound their number.
         const MAX_UNITS: usize = 1 << 19;
         self.is_full |= self.units.len() >= MAX_UNITS;
-        self.units.push(Unit { tier: Tier::Baseline, slot, code: self.arena.stub(slot), is_discarded: false });
-        UnitId(self.units.len() as u32 - 1)
+        self.add_unit(Tier::Baseline, Origin::Slot(slot))
     }
 
     /// Places and links `code`, and makes it the code of `slot`. None if the arena is full.
@@ -171,26 +217,34 @@ impl Translations {
             self.is_full |= tier == Tier::Baseline || self.arena.is_crowded(tier);
             return None;
         }
-        let (key, unit) = (self[slot].key, UnitId(self.units.len() as u32));
-        let mut links = std::mem::take(&mut self.new_links);
-        let code = self.arena.place(code, tier, key.pc, slot, &mut links);
-        self.units.push(Unit { tier, slot, code, is_discarded: false });
-        for LinkSite { site, target, link, is_call } in links.drain(..) {
-            let target = self.slot(Key { pc: target, link, ..key })?;
-            self.arena.patch(site, self.code(target));
-            let index = self.jumps.len() as u32;
-            let previous = self[target].last_jump.replace(index);
-            self.jumps.push(Jump { site, owner: unit, previous });
-            self[target].is_function |= is_call;
-        }
-        self.new_links = links;
-        self.bind(slot, Some(unit));
+        let (key, unit) = (self[slot].key, self.add_unit(tier, Origin::Slot(slot)));
+        let code = self.arena.place(code, tier, key.pc, slot, &mut self.new_links);
+        self.link_new_sites(unit, key.mode)?;
+        self.bind(slot, Some((unit, code)));
         if tier == Tier::Optimized {
             // Optimized code polls and need not count, so it serves both kinds of link.
             let twin = self.slot(key.twin())?;
-            self.bind(twin, Some(unit));
+            self.bind(twin, Some((unit, code)));
         }
         Some(unit)
+    }
+
+    fn link_new_sites(&mut self, owner: UnitId, mode: Mode) -> Option<()> {
+        let mut sites = std::mem::take(&mut self.new_links);
+        sites.drain(..).try_for_each(|site| self.link(site, owner, mode).map(drop))?;
+        self.new_links = sites;
+        Some(())
+    }
+
+    /// Has `site` follow its target's slot from now on, and returns that. None if the arena is full.
+    fn link(&mut self, site: LinkSite, owner: UnitId, mode: Mode) -> Option<Slot> {
+        let target = self.slot(Key::of(site, mode))?;
+        self.arena.patch(site.site, self.code(target));
+        let index = self.jumps.len() as u32;
+        let previous = self[target].last_jump.replace(index);
+        self.jumps.push(Jump { site: site.site, owner, previous });
+        self[target].is_function |= site.is_call;
+        Some(target)
     }
 
     /// Takes `units` out of use. Returns whether any was still in it, or may still be running.
@@ -201,20 +255,30 @@ impl Translations {
                 continue;
             }
             any = true;
-            let own = self[unit].slot;
-            for slot in [Some(own), self.find(self[own].key.twin())].into_iter().flatten() {
-                if self[slot].unit == Some(unit) {
-                    self.bind(slot, None);
-                    (self[slot].is_requested, self[slot].optimizations) = (false, 0);
+            match self.unit(unit).origin {
+                Origin::Slot(own) => self.unbind(unit, self.find(self[own].key.twin()).into_iter().chain([own])),
+                Origin::Bundle(bundle) => {
+                    let slots = self.withdraw(bundle);
+                    self.unbind(unit, slots);
                 }
             }
         }
         any
     }
 
-    fn bind(&mut self, slot: Slot, unit: Option<UnitId>) {
-        self[slot].unit = unit;
-        let code = self.code(slot);
+    fn unbind(&mut self, unit: UnitId, slots: impl IntoIterator<Item = Slot>) {
+        for slot in slots {
+            if self[slot].unit == Some(unit) {
+                self.bind(slot, None);
+                (self[slot].is_requested, self[slot].optimizations) = (false, 0);
+            }
+        }
+    }
+
+    fn bind(&mut self, slot: Slot, target: Option<(UnitId, HostCode)>) {
+        let (unit, code) = target.unzip();
+        let code = code.unwrap_or(self.arena.stub(slot));
+        (self[slot].unit, self[slot].code) = (unit, code);
         // The list is rebuilt without the jumps of discarded code, lest it grow with every rewrite.
         let mut next = self[slot].last_jump.take();
         while let Some(index) = next {
@@ -229,6 +293,10 @@ impl Translations {
 }
 
 impl Key {
+    fn of(site: LinkSite, mode: Mode) -> Key {
+        Key { pc: site.target, link: site.link, mode }
+    }
+
     /// Code is translated a function at a time, so near addresses get near buckets. The top bits tell them apart.
     fn hash(self) -> u64 {
         const NEAR: u64 = 256;
@@ -239,34 +307,6 @@ impl Key {
     /// The same code by the other kind of link.
     pub fn twin(self) -> Key {
         Key { link: if self.link == Link::Head { Link::Plain } else { Link::Head }, ..self }
-    }
-}
-
-/// What has run in one mode.
-pub struct History<'a> {
-    pub translations: &'a Translations,
-    pub entry: Key,
-}
-
-impl Profile for History<'_> {
-    fn observed(&self, pc: u64) -> Option<Observed> {
-        let entry = |link| self.translations.find(Key { pc, link, ..self.entry }).map(|slot| &self.translations[slot]);
-        let head = entry(Link::Head);
-        // A jump to another function is a tail call, and that function has a region of its own.
-        if pc != self.entry.pc && head.is_some_and(|head| head.is_function) {
-            return None;
-        }
-        [entry(Link::Plain), head].into_iter().filter_map(|entry| entry?.observed).reduce(|plain, head| head.and(plain))
-    }
-
-    fn runs(&self, pc: u64) -> Option<u32> {
-        let translations = self.translations;
-        let slots =
-            [Link::Plain, Link::Head].into_iter().filter_map(|link| translations.find(Key { pc, link, ..self.entry }));
-        let (now, earlier) = slots.fold((0, 0), |(now, earlier), slot| {
-            (translations.arena.runs(slot).saturating_add(now), translations[slot].earlier_runs.max(earlier))
-        });
-        Some(now.max(earlier))
     }
 }
 
@@ -281,13 +321,5 @@ impl Index<Slot> for Translations {
 impl IndexMut<Slot> for Translations {
     fn index_mut(&mut self, slot: Slot) -> &mut Entry {
         &mut self.entries[slot.index()]
-    }
-}
-
-impl Index<UnitId> for Translations {
-    type Output = Unit;
-
-    fn index(&self, unit: UnitId) -> &Unit {
-        &self.units[unit.0 as usize]
     }
 }

@@ -4,6 +4,10 @@
 //! Each place that guest code can be entered at has a [`Slot`]: a stub that calls the runtime, and
 //! two counters.
 
+mod bundles;
+
+pub use bundles::{BundleId, Bundled, Trampoline};
+
 use crate::code::{Relocation, Transfer};
 use crate::operand::accessed_address;
 use crate::reservation::Reservation;
@@ -14,8 +18,9 @@ use rvrun_ir::Link;
 use std::io;
 use std::mem::offset_of;
 use std::ops::Range;
-use std::sync::atomic::{AtomicI32, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicU32};
 
+/// Slots take counters from the first on, and blocks of bundles from the last back.
 const MAX_SLOTS: usize = 1 << 20;
 const STUB_BYTES: usize = 11;
 /// Stubs are written many at a time: a store near code that has just run stalls the processor.
@@ -35,15 +40,17 @@ const TIERS: usize =
 const SIZE: usize = (TIERS + 2 * TIER_BYTES).next_multiple_of(HUGE_PAGE);
 
 const CACHE_LINE: usize = 64;
-const JUMP_BYTES: usize = 5;
+pub(crate) const JUMP_BYTES: usize = 5;
 const JUMP_OPCODE: u8 = 0xe9;
-const FIVE_BYTE_NOP: [u8; JUMP_BYTES] = [0x0f, 0x1f, 0x44, 0, 0];
+pub(crate) const FIVE_BYTE_NOP: [u8; JUMP_BYTES] = [0x0f, 0x1f, 0x44, 0, 0];
 
 /// Translated code races on these, and may lose counts.
 #[repr(C)]
-struct Counters {
-    countdown: AtomicI32,
-    runs: AtomicU32,
+pub struct Counters {
+    /// A head counts this down each time it is entered, and calls the runtime once it is negative.
+    pub countdown: AtomicI32,
+    /// How often the baseline's code has been entered.
+    pub runs: AtomicU32,
 }
 
 /// The address of code that may be entered.
@@ -71,7 +78,7 @@ impl Slot {
 }
 
 /// A jump or call that can be pointed elsewhere while it runs.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Site {
     /// The offset of its end in the arena.
     end: u32,
@@ -99,6 +106,8 @@ struct Area {
 pub struct Arena {
     mapping: Reservation,
     slot_count: usize,
+    bundles: Vec<bundles::Placed>,
+    bundled_blocks: usize,
     areas: [Area; 2],
     /// What optimized code holds in registers at the accesses from each offset on.
     held: Vec<(u32, Held)>,
@@ -115,7 +124,7 @@ impl Arena {
         });
         mapping.commit(0..areas[0].committed)?;
         mapping.commit(areas[1].used.start..areas[1].committed)?;
-        Ok(Arena { mapping, slot_count: 0, areas, held: Vec::new() })
+        Ok(Arena { mapping, slot_count: 0, bundles: Vec::new(), bundled_blocks: 0, areas, held: Vec::new() })
     }
 
     /// Forgets all code and slots.
@@ -125,7 +134,8 @@ impl Arena {
     pub unsafe fn reset(&mut self) {
         // SAFETY: nothing refers to the contents any more.
         unsafe { self.mapping.advise(0..SIZE, libc::MADV_DONTNEED) };
-        self.slot_count = 0;
+        (self.slot_count, self.bundled_blocks) = (0, 0);
+        self.bundles.clear();
         self.held.clear();
         for area in &mut self.areas {
             (area.used.end, area.populated) = (area.used.start, area.used.start);
@@ -151,13 +161,21 @@ impl Arena {
     /// Whether so much of the arena is taken that emptying it would help a tier that has no room.
     /// Otherwise the host has refused more memory.
     pub fn is_crowded(&self, tier: Tier) -> bool {
-        self.areas[tier as usize].used.len() > TIER_BYTES / 2 || self.slot_count > MAX_SLOTS / 2
+        self.areas[tier as usize].used.len() > TIER_BYTES / 2 || self.free_slots() < MAX_SLOTS / 2
+    }
+
+    fn free_slots(&self) -> usize {
+        MAX_SLOTS - self.slot_count - self.bundled_blocks
     }
 
     /// Whether `code` can be placed, and a slot made for it and for each of its links.
     pub fn make_room_for(&mut self, code: &Code, tier: Tier) -> bool {
+        self.make_room(code.size() + 2 * JUMP_BYTES * code.relocations.len(), code.relocations.len(), tier)
+    }
+
+    fn make_room(&mut self, bytes: usize, slots: usize, tier: Tier) -> bool {
         let area = &mut self.areas[tier as usize];
-        let end = area.used.end + code.size() + CACHE_LINE + 2 * JUMP_BYTES * code.relocations.len();
+        let end = area.used.end + CACHE_LINE + bytes;
         if end > area.committed {
             let more = area.committed..end.next_multiple_of(HUGE_PAGE);
             if more.end > area.used.start + TIER_BYTES || self.mapping.commit(more.clone()).is_err() {
@@ -174,12 +192,12 @@ impl Arena {
             // SAFETY: this advice keeps the contents.
             unsafe { self.mapping.advise(more, libc::MADV_POPULATE_WRITE) };
         }
-        self.slot_count + code.relocations.len() + 2 < MAX_SLOTS
+        slots + 2 < self.free_slots()
     }
 
     pub fn new_slot(&mut self) -> Option<Slot> {
         let index = self.slot_count;
-        if index == MAX_SLOTS {
+        if self.free_slots() == 0 {
             return None;
         }
         if index.is_multiple_of(STUB_BATCH) {
@@ -197,23 +215,15 @@ impl Arena {
         HostCode(self.address(STUBS + slot.index() * STUB_BYTES))
     }
 
-    fn counters(&self, slot: Slot) -> &Counters {
-        // SAFETY: every slot has aligned counters in the mapping, and any bits are valid for them.
-        unsafe { &*self.mapping.at(COUNTERS).cast::<Counters>().add(slot.index()) }
+    fn counters_at(&self, number: usize) -> &Counters {
+        assert!(number < MAX_SLOTS);
+        // SAFETY: these are aligned counters in the mapping, and any bits are valid for them.
+        unsafe { &*self.mapping.at(counters_offset(number)).cast() }
     }
 
-    /// A head counts this down each time it is entered, and jumps to its stub once it is negative.
-    pub fn counter(&self, slot: Slot) -> &AtomicI32 {
-        &self.counters(slot).countdown
-    }
-
-    /// How often the slot's baseline code has been entered.
-    pub fn runs(&self, slot: Slot) -> u32 {
-        self.counters(slot).runs.load(Ordering::Relaxed)
-    }
-
-    pub fn set_counter(&self, slot: Slot, count: i32) {
-        self.counter(slot).store(count, Ordering::Relaxed);
+    /// Those of the code that `place` is given for `slot`.
+    pub fn counters(&self, slot: Slot) -> &Counters {
+        self.counters_at(slot.index())
     }
 
     /// Places `code` for the guest address `base`. There must be room. Each site that this adds to
@@ -223,7 +233,7 @@ impl Arena {
         // A baseline block follows the last without a gap, so that a jump to it becomes a no-op.
         let start = self.areas[tier as usize].used.end.next_multiple_of(if tier == Tier::Baseline { 1 } else { 32 });
         let mut end = start + code.size();
-        let counters = COUNTERS + own.index() * size_of::<Counters>();
+        let counters = counters_offset(own.index());
         self.write(start, &code.bytes);
         for &(offset, relocation) in &code.relocations {
             let hole = start + offset as usize;
@@ -297,14 +307,19 @@ impl Arena {
     pub fn access_at(&self, host_pc: usize) -> Option<(u64, Held)> {
         let offset = host_pc.checked_sub(self.address(0))?;
         let accesses = &self.areas.iter().find(|area| area.used.contains(&offset))?.accesses;
-        let index = accesses.binary_search_by_key(&(offset as u32), |access| access.0).ok()?;
+        let index = accesses.binary_search_by_key(&(offset as u32), |access| access.0);
+        let pc = index.map(|index| accesses[index].1).ok().or_else(|| self.bundled_access_at(offset))?;
         // The baseline's area comes first, so nothing in the list precedes its code.
         let held = self.held[..self.held.partition_point(|held| held.0 <= offset as u32)].last();
-        Some((accesses[index].1, held.map_or(Held::homes(), |held| held.1.and_resident())))
+        Some((pc, held.map_or(Held::homes(), |held| held.1.and_resident())))
     }
 }
 
+fn counters_offset(number: usize) -> usize {
+    COUNTERS + number * size_of::<Counters>()
+}
+
 /// Whether a jump that starts at `offset` spans two cache lines.
-fn spans_lines(offset: usize) -> bool {
+pub(crate) fn spans_lines(offset: usize) -> bool {
     offset % CACHE_LINE + JUMP_BYTES > CACHE_LINE
 }
