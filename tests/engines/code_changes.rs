@@ -10,8 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 pub const STRATEGIES: [Strategy; 4] = [Strategy::Interpreter, Strategy::Baseline, Strategy::Jit, Strategy::Tiered];
 
 pub fn start(machine: &Machine, strategy: Strategy) -> (Arc<Engine>, Hart) {
-    let engine = Engine::new(Config { strategy, hot_count: 10, ..Config::default() }).unwrap();
-    engine.map_code(machine.code(), true);
+    let engine = machine.engine(Config { strategy, hot_count: 10, ..Config::default() }, true);
     let mut cpu = Cpu::new(engine.isa());
     cpu.header.pc = machine.code().start;
     let hart = Hart::new(&engine, cpu).unwrap();

@@ -10,7 +10,7 @@ use rvrun_runtime::engine::{Config, Engine, Flow, Hart, Stop, recover_fault};
 use std::fs::File;
 use std::ops::Range;
 use std::os::fd::AsFd;
-use std::sync::Once;
+use std::sync::{Arc, Once};
 
 const CODE_BYTES: usize = 1 << 16;
 /// Wide enough for the longest strided access in either direction from its middle.
@@ -74,13 +74,18 @@ impl Machine {
         cpu
     }
 
+    pub fn engine(&self, config: Config, is_mutable: bool) -> Arc<Engine> {
+        let engine = Engine::new(config).unwrap();
+        engine.map_code(self.code(), is_mutable);
+        // The cache needs some ELF file to name its own by.
+        engine.note_mapped_file(self.code(), File::open(std::env::current_exe().unwrap()).unwrap().as_fd(), 0);
+        engine
+    }
+
     /// An instruction that traps is skipped. With fatal faults, the first fault ends the run.
     pub fn run(&mut self, config: Config, faults: Faults, seed: u64) -> Record {
         let cpu = self.initial_state(&config, seed);
-        let engine = Engine::new(config).unwrap();
-        engine.map_code(self.code(), false);
-        // The cache needs some ELF file to name its own by.
-        engine.note_mapped_file(self.code(), File::open(std::env::current_exe().unwrap()).unwrap().as_fd(), 0);
+        let engine = self.engine(config, false);
         if faults == Faults::Precise {
             engine.require_precise_faults();
         }

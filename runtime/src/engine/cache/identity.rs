@@ -34,7 +34,7 @@ pub fn of_file(run: u128, file: BorrowedFd) -> Option<u128> {
     head.starts_with(&object::elf::ELFMAG).then(|| hash((run, metadata.len(), head)))
 }
 
-/// Tells apart the records for one place. There are few, and this is on the path of every block.
+/// Tells apart the records for one place. There are few, and this is on the path of every look-up.
 pub fn of_variant(variant: impl Hash) -> u64 {
     rustc_hash::FxBuildHasher.hash_one(variant)
 }
