@@ -3,14 +3,13 @@
 use crate::translate::Bytes;
 use crate::{Cpu, Engine, Error, Isa, PassSet};
 use memmap2::MmapMut;
+use rvrun_frontend::abi::{A0, A7, RA, SP};
 use rvrun_opt::{Memory, Pipeline};
 use rvrun_runtime::engine::{self, Config, Flow, Hart};
 use std::sync::Arc;
 
 const STACK_BYTES: usize = 1 << 20;
-const RA: usize = 1;
-const SP: usize = 2;
-const ARGUMENTS: std::ops::Range<usize> = 10..18;
+const ARGUMENTS: std::ops::Range<usize> = A0..A7 + 1;
 
 /// The return address of a call. No code is there, so a jump to it stops the guest.
 const CALLER: u64 = !0xfff;

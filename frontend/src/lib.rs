@@ -7,6 +7,7 @@
 #[macro_use]
 pub mod table;
 
+pub mod abi;
 mod cpu;
 mod crypto;
 pub mod entropy;

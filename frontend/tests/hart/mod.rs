@@ -6,7 +6,7 @@ use rvrun_frontend::{Cpu, Isa, memory};
 use rvrun_ir::eval::{Evaluator, Exit, Fault, Machine};
 use rvrun_ir::{Function, Trap, verify};
 
-pub const A0: usize = 10;
+pub use rvrun_frontend::abi::A0;
 
 #[repr(align(64))]
 pub struct Data(pub [u8; 256]);

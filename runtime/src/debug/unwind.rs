@@ -7,6 +7,7 @@ use gimli::{UnwindContext, UnwindSection, UnwindTableRow};
 use memmap2::Mmap;
 use object::read::elf::ElfFile64;
 use object::{LittleEndian, Object, ObjectSection};
+use rvrun_frontend::abi::{RA, SP};
 use rvrun_frontend::lift::Code;
 use rvrun_frontend::table::{decode, length_of};
 use rvrun_frontend::{Cpu, memory};
@@ -18,8 +19,6 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 const MAX_FRAMES: usize = 32;
-const RA: usize = 1;
-const SP: usize = 2;
 
 /// A part of a file in the guest's memory.
 pub struct FileMapping {

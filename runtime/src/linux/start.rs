@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use rvrun_frontend::Cpu;
+use rvrun_frontend::abi::SP;
 
 use super::clone::HostStack;
 use super::exec::{self, Handover};
@@ -18,7 +19,7 @@ use super::paths::{HostPath, Root};
 use super::process::{Process, Program};
 use super::procfs::{self, Identity};
 use super::signals::{Actions, Signals};
-use super::task::{SP, Task};
+use super::task::Task;
 use super::{Error, Launch, gdb, host, invocation, lock, machine, report};
 use crate::engine::{Config, Engine, Hart};
 

@@ -11,13 +11,6 @@ use super::signals::{self, Info, Signals};
 use super::{calls, gdb, lock, report};
 use crate::engine::{Flow, Hart, Stop};
 
-// The registers that Linux's conventions name.
-pub const RA: usize = 1;
-pub const SP: usize = 2;
-pub const TP: usize = 4;
-pub const A0: usize = 10;
-pub const A7: usize = 17;
-
 /// What a system call leaves for the thread to do once it is out of translated code.
 pub enum Errand {
     /// Go on from the registers, which have all changed.

@@ -8,12 +8,13 @@ mod table;
 mod tagged;
 
 use rvrun_frontend::Cpu;
+use rvrun_frontend::abi::{A0, A7};
 use syscalls::Errno;
 
 pub use self::table::find;
 use super::host::{self, Sysno};
 use super::paths::HostPath;
-use super::task::{A0, A7, Task};
+use super::task::Task;
 use super::{Result, signals, tags};
 
 /// What an argument is, as far as translating or printing it goes.

@@ -4,12 +4,12 @@ use std::arch::asm;
 
 use object::pod::{Pod, bytes_of_mut};
 use rvrun_frontend::Cpu;
+use rvrun_frontend::abi::{A0, SP, TP};
 use syscalls::Errno;
 
 use super::HostStack;
 use crate::linux::host::{self, Sysno};
 use crate::linux::memory::PAGE;
-use crate::linux::task::{A0, SP, TP};
 use crate::linux::{Result, guest, tags};
 
 pub const CLONE_CLEAR_SIGHAND: u64 = 1 << 32;

@@ -5,11 +5,12 @@ mod names;
 mod strace;
 
 use rvrun_frontend::Cpu;
+use rvrun_frontend::abi::A7;
 use syscalls::riscv64::Sysno as Guest;
 
 pub use self::fault::{fatal_fault, fault};
 use super::process::Program;
-use super::task::{A7, Task};
+use super::task::Task;
 use super::{Result, calls, host, procfs};
 use crate::debug::Traces;
 

@@ -4,12 +4,13 @@
 //! call that will not return soon is announced by a line that ends in `...`.
 
 use rvrun_frontend::Cpu;
+use rvrun_frontend::abi::{A0, A7};
 use syscalls::Errno;
 use syscalls::riscv64::Sysno as Guest;
 
 use super::{names, write_line};
 use crate::linux::calls::{self, Argument};
-use crate::linux::task::{A0, A7, Task};
+use crate::linux::task::Task;
 use crate::linux::{Result, error, guest, host, signals};
 
 /// How much of a buffer, and how many strings of a list, are shown.

@@ -2,13 +2,14 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rvrun_frontend::abi::{A0, SP};
 use syscalls::Errno;
 
 use super::actions::{Action, IGNORE};
 use super::frame::{self, Frame};
 use super::{FAULTS, Info, RESTART, SET_SIZE, Set, bit};
 use crate::linux::calls::Call;
-use crate::linux::task::{A0, Errand, SP};
+use crate::linux::task::Errand;
 use crate::linux::{Result, guest, lock};
 
 pub fn rt_sigaction(call: &mut Call) -> Result {

@@ -1,12 +1,13 @@
 //! Starts the guest's handlers.
 
+use rvrun_frontend::abi::{A0, RA, SP};
 use rvrun_frontend::{Cpu, Features};
 use syscalls::Errno;
 
 use super::actions::{self, Action, DEFAULT, IGNORE};
 use super::frame::{self, Frame};
 use super::{FAULTS, Info, Set, bit, send_to_self};
-use crate::linux::task::{A0, RA, SP, Task};
+use crate::linux::task::Task;
 use crate::linux::{Result, gdb, lock, report};
 
 /// Delivers a fault, if there is one, and all the signals that have arrived.
