@@ -61,6 +61,23 @@ fn a_log_follows_the_guest_into_the_programs_that_it_executes() {
 }
 
 #[test]
+fn a_program_reports_once_whether_or_not_its_exec_succeeds() {
+    let folder = Folder::new();
+    let caller = folder.program("caller", Linking::Static, &EXECUTES.replace("ebreak", &format!("neg a0, a0; {EXIT}")));
+    let (guest, script) =
+        (folder.program("guest", Linking::Static, EXIT), folder.file("script", b"#!/bin/sh\necho ran"));
+    let outcome = |target: &std::path::Path| {
+        let output = rvrun().arg("--stats=counts").arg(&caller).arg(target).output().unwrap();
+        let totals = text(&output.stderr).split(" executed ").skip(1).map(|rest| rest.split(' ').next().unwrap());
+        format!("{} {:?} {}", output.status.code().unwrap(), totals.collect::<Vec<_>>(), text(&output.stdout))
+    };
+    assert_eq!(outcome(&folder.file("text", b"text")), format!("{} [\"8\"] ", libc::ENOEXEC));
+    assert_eq!(outcome(&folder.file("cut", b"\x7fELF\x02\x01\x01")), format!("{} [\"8\"] ", libc::ENOEXEC));
+    assert_eq!(outcome(&guest), "0 [\"5\", \"2\"] ");
+    assert_eq!(outcome(&script), "0 [\"5\"] ran\n");
+}
+
+#[test]
 fn every_run_of_a_block_is_traced() {
     let runs = |options| report(options, &counts_down()).matches("Trace ").count();
     assert_eq!([runs("-d exec"), runs("-d exec,nochain --engine=interp")], [4, 4]);

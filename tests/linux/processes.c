@@ -47,8 +47,11 @@ TEST(a_vfork_child_shares_memory_but_not_handlers) {
     EQUAL(signal(SIGUSR1, SIG_DFL), SIG_IGN);
 }
 
+/* The C library keeps the signals 32 and 33 from `signal`. */
+static void set_action(int signal, void (*action)(int)) { EQUAL(syscall(SYS_rt_sigaction, signal, (void *[4]){action}, 0, 8), 0); }
+
 static void end_vfork_children_by(int fatal) {
-    signal(fatal, SIG_IGN);
+    set_action(fatal, SIG_IGN);
     CHECK(!setpgid(0, 0));
     pid_t sender = fork();
     if (!sender)
@@ -56,15 +59,66 @@ static void end_vfork_children_by(int fatal) {
     for (int round = 0; round < 200; round++) {
         pid_t child = vfork();
         if (!child)
-            for (signal(fatal, SIG_DFL);;) munmap(pages(1, RW | PROT_EXEC), PAGE);
+            for (set_action(fatal, SIG_DFL);;) munmap(pages(1, RW | PROT_EXEC), PAGE);
         EQUAL(KILLED_BY(status_of(child)), fatal);
         pages(1, RW | PROT_EXEC);
     }
 }
 
 TEST(a_vfork_child_may_be_terminated_at_any_point) {
-    int signals[] = {SIGTERM, SIGUSR1, SIGRTMAX};
-    for (int index = 0; index < 3; index++) EQUAL(IN_CHILD(alarm(30), end_vfork_children_by(signals[index])), 0);
+    int signals[] = {SIGTERM, SIGUSR1, SIGRTMAX, 32, 33};
+    for (int index = 0; index < 5; index++) EQUAL(IN_CHILD(alarm(30), end_vfork_children_by(signals[index])), 0);
+}
+
+TEST(signal_33_keeps_its_action_in_a_hot_program) {
+    EQUAL(KILLED_BY(IN_CHILD(set_action(33, SIG_DFL), get_hot(), syscall(SYS_tkill, gettid(), 33))), 33);
+    EQUAL(KILLED_BY(IN_CHILD(set_action(33, SIG_DFL), get_hot(), kill(getpid(), 33))), 33);
+}
+
+static int map_forever(void *unused) {
+    for (;; shared++) munmap(pages(1, RW | PROT_EXEC), PAGE);
+    return 0;
+}
+
+static void await_mappings(void) {
+    for (int start = shared; shared - start < 3;) usleep(50);
+}
+
+TEST(a_child_in_the_same_memory_may_be_stopped_and_killed_at_any_point) {
+    for (int round = 0; round < 120; round++) {
+        int fatal = round % 4 ? SIGKILL : SIGTERM, status;
+        pid_t child = clone(map_forever, stack + sizeof stack, CLONE_VM | (round % 8 ? 0 : CLONE_SIGHAND) | SIGCHLD, 0);
+        await_mappings();
+        if (round % 4 == 1) kill(child, SIGSTOP), waitpid(child, &status, WUNTRACED), map_and_leave(0);
+        if (round % 4 == 2) close((syscall(SYS_pidfd_send_signal, status = syscall(SYS_pidfd_open, child, 0), fatal, 0, 0), status));
+        else kill(child, fatal);
+        EQUAL(KILLED_BY(status_of(child)), fatal);
+        map_and_leave(0);
+    }
+}
+
+static int ends[2];
+
+static int outlive_parent(void *unused) {
+    alarm(30), close(ends[1]);
+    return read(ends[0], &(char){0}, 1) + map_and_leave(0);
+}
+
+static void leave_a_child_and_a_busy_thread(int how) {
+    pipe2(ends, O_CLOEXEC);
+    clone(outlive_parent, stack + sizeof stack, CLONE_VM | SIGCHLD, 0);
+    start(keep_busy, 0), await_mappings();
+    if (how == 1) execl("/bin/true", "true", NULL);
+    if (how > 1) kill(getpid(), how == 2 ? SIGKILL : SIGTERM), pause();
+}
+
+TEST(a_child_in_the_same_memory_outlives_its_parent) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    for (int round = 0, status; round < 60; round++) {
+        EQUAL(IN_CHILD(leave_a_child_and_a_busy_thread(round % 4)), ((int[]){0, 0, SIGKILL, SIGTERM})[round % 4]);
+        CHECK(wait(&status) > 0);
+        EQUAL(status, 0);
+    }
 }
 
 static int answer_parent(void *unused) {

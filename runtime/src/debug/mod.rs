@@ -144,6 +144,10 @@ impl Observer {
         self.diagnostics.traces
     }
 
+    pub fn prints_at_end(&self) -> bool {
+        self.diagnostics.stats || self.diagnostics.counts
+    }
+
     pub fn hold(&self) -> Held<'_> {
         lock(&self.records)
     }

@@ -103,6 +103,10 @@ impl Harts {
         epoch
     }
 
+    pub fn interrupt_all(&self) {
+        lock(&self.present).iter().for_each(|presence| Interrupter::new(presence).interrupt());
+    }
+
     /// Waits until no thread runs code from before `epoch`.
     pub fn wait_for(&self, epoch: u64) {
         while lock(&self.present).iter().any(|presence| presence.running_since.load(SeqCst) < epoch) {

@@ -192,6 +192,11 @@ impl Engine {
         self.discard(state, stale);
     }
 
+    /// Makes every hart's `run` return `Stop::Interrupted` soon.
+    pub fn interrupt_all(&self) {
+        self.harts.interrupt_all();
+    }
+
     /// From now on, a `Stop::MemoryFault` comes with exact registers.
     pub fn require_precise_faults(&self) {
         self.assume(|assumed| Assumptions { faults: Faults::Precise, ..assumed });

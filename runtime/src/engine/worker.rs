@@ -5,7 +5,7 @@ use super::translations::Key;
 use super::{Engine, State, Strategy};
 use crate::lock;
 use rvrun_backend::Slot;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -210,7 +210,27 @@ pub fn without_signals<T>(spawn: impl FnOnce() -> T) -> T {
         old
     };
     let old = exchange(!(1 << (libc::SIGSEGV - 1) | 1 << (libc::SIGBUS - 1)));
-    let result = spawn();
+    let result = keeping_setxid_action(spawn);
     exchange(old);
+    result
+}
+
+/// glibc takes a signal for itself as the first thread starts, which only its wrappers of `setuid`
+/// and the like would send. The action is the guest's.
+fn keeping_setxid_action<T>(spawn: impl FnOnce() -> T) -> T {
+    const SIGSETXID: i32 = 33;
+    static HAS_HAD_THREAD: AtomicBool = AtomicBool::new(false);
+    if HAS_HAD_THREAD.swap(true, Ordering::Relaxed) {
+        return spawn();
+    }
+    let exchange = |new: *const [u64; 4]| {
+        let mut old = [0u64; 4];
+        // SAFETY: `new` is null or an action that the kernel gave, and `old` has room for one.
+        unsafe { libc::syscall(libc::SYS_rt_sigaction, SIGSETXID, new, &raw mut old, size_of::<u64>()) };
+        old
+    };
+    let action = exchange(std::ptr::null());
+    let result = spawn();
+    exchange(&action);
     result
 }

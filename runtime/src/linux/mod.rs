@@ -6,7 +6,7 @@
 //!
 //! - `loader` and `exec` start programs; `memory` keeps the guest's mappings apart from rvrun's.
 //! - `calls` has the table of system calls; `paths` applies `-L` to their arguments, and `tags` pointer masking.
-//! - `task` runs one thread; `clone` makes more; `signals` interrupts them.
+//! - `task` runs one thread; `clone` makes more; `signals` interrupts them; `halt` makes them safe to kill.
 //! - `machine` and `procfs` are what the guest sees of its processor and of itself.
 //! - `report` is what the user sees of the guest's calls and faults; `gdb` serves a debugger.
 
@@ -16,6 +16,7 @@ mod error;
 mod exec;
 mod gdb;
 mod guest;
+mod halt;
 mod host;
 pub mod invocation;
 mod limits;

@@ -1,6 +1,6 @@
 //! What threads share: a `Program` for each address space, a `Process` for each thread group.
 //!
-//! Locks nest in this order: threads, memory, limits, actions, stacks, and last the engine's.
+//! Locks nest in this order: threads, memory, limits, actions, stacks, brakes, and last the engine's.
 
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 use rustc_hash::FxHashSet;
 
 use super::clone::StackPool;
-use super::gdb::{self, Debugger};
-use super::host::{self, Sysno};
+use super::gdb::Debugger;
+use super::halt::Brakes;
 use super::limits::Limits;
 use super::lock;
 use super::memory::{AddressSpace, Layout};
@@ -25,6 +25,7 @@ pub struct Program {
     pub layout: Layout,
     pub memory: Mutex<AddressSpace>,
     pub stacks: Mutex<StackPool>,
+    pub brakes: Mutex<Brakes>,
     pub identity: Identity,
     pub root: Root,
     pub release: Option<OsString>,
@@ -82,15 +83,6 @@ impl Process {
     pub fn finish(&self) {
         if !self.borrows_program() {
             self.program.engine.finish();
-        }
-    }
-
-    pub fn exit(&self, status: u64) -> ! {
-        self.finish();
-        gdb::process_exits(&self.program, status);
-        loop {
-            // SAFETY: nothing runs afterwards.
-            let _ = unsafe { host::call(Sysno::exit_group, [status]) };
         }
     }
 

@@ -113,6 +113,7 @@ fn start(mut launch: Launch, config: Config) -> Result<Infallible, Error> {
         layout,
         memory: Mutex::new(space),
         stacks: Mutex::default(),
+        brakes: Mutex::default(),
         identity: Identity::publish(&image.program, stack),
         root,
         release: launch.release,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rvrun_frontend::Cpu;
 
 use super::exec::{self, Plan};
+use super::halt::Brake;
 use super::host::{self, Sysno};
 use super::process::Process;
 use super::signals::{self, Info, Signals};
@@ -23,6 +24,7 @@ pub enum Errand {
 
 pub struct Task {
     pub process: Arc<Process>,
+    pub brake: Arc<Brake>,
     pub signals: Signals,
     pub errand: Option<Errand>,
     /// The `execve` in progress. It is here so that a parent can free what its vfork child leaves.
@@ -33,13 +35,14 @@ pub struct Task {
 
 impl Task {
     pub fn new(process: Arc<Process>, signals: Signals, vector_control: u64) -> Self {
-        Self { process, signals, errand: None, exec: None, vector_control }
+        Self { brake: Brake::new(&process), process, signals, errand: None, exec: None, vector_control }
     }
 
     /// Runs the guest until this thread exits while others live on, and returns its status.
     pub fn run(&mut self, hart: &mut Hart) -> u64 {
         self.signals.attach(hart.interrupter());
         loop {
+            self.brake.rest(|| ());
             let stop = match self.process.program.debugger {
                 None => hart.run(&mut |cpu| self.system_call(cpu)),
                 Some(_) => gdb::run(self, hart),
@@ -65,7 +68,16 @@ impl Task {
         let status = self.run(hart);
         loop {
             // SAFETY: nothing runs on this thread afterwards.
-            let _ = unsafe { host::call(Sysno::exit, [status]) };
+            let _ = self.brake.rest(|| unsafe { host::call(Sysno::exit, [status]) });
+        }
+    }
+
+    pub fn exit_process(&self, status: u64) -> ! {
+        self.process.finish();
+        gdb::process_exits(&self.process.program, status);
+        loop {
+            // SAFETY: nothing runs afterwards.
+            let _ = self.brake.ending_threads(&self.process, || unsafe { host::call(Sysno::exit_group, [status]) });
         }
     }
 
@@ -114,7 +126,7 @@ impl Task {
         if threads.is_empty() {
             drop(threads);
             // rvrun's own threads must not keep the process alive.
-            self.process.exit(status);
+            self.exit_process(status);
         }
         status
     }

@@ -84,6 +84,11 @@ pub struct Call<'a> {
 impl Call<'_> {
     /// Makes the host's call of the same name, with `args`.
     pub fn forward(&self) -> Result {
+        self.task.brake.rest(|| self.forward_busy())
+    }
+
+    /// Like `forward`, for a caller that holds a lock or sees to its brake itself.
+    pub fn forward_busy(&self) -> Result {
         // SAFETY: the memory that the call touches is what the guest named, or a handler's buffer.
         // The calls that could take memory or signals from rvrun have handlers that prevent it.
         unsafe { self.task.signals.interruptible(self.on_host.ok_or(Errno::ENOSYS)?, &self.args) }

@@ -15,7 +15,7 @@ use super::{Call, SystemCall, clocks, epoll, files, system};
 use crate::linux::host::Sysno as Host;
 use crate::linux::memory::calls as memory;
 use crate::linux::signals::calls as signals;
-use crate::linux::{Result, clone, exec, limits, machine};
+use crate::linux::{Result, clone, exec, halt, limits, machine};
 
 fn forward(call: &mut Call) -> Result {
     call.forward()
@@ -177,16 +177,16 @@ calls! {
     sched_get_priority_min(Int);
     sched_rr_get_interval(Int, Pointer);
     restart_syscall();
-    kill(Int, Signal);
-    tkill(Int, Signal);
-    tgkill(Int, Int, Signal);
+    kill(Int, Signal) => halt::send_signal::<1>;
+    tkill(Int, Signal) => halt::send_signal::<1>;
+    tgkill(Int, Int, Signal) => halt::send_signal::<2>;
     sigaltstack(Pointer, Pointer) => signals::sigaltstack;
     rt_sigsuspend(Pointer, Long) => signals::masked::<0>;
     rt_sigaction(Signal, Pointer, Pointer, Long) => signals::rt_sigaction;
     rt_sigprocmask(Int, Pointer, Pointer, Long) => signals::rt_sigprocmask;
     rt_sigpending(Pointer, Long) => signals::rt_sigpending;
     rt_sigtimedwait(Pointer, Pointer, Pointer, Long) => signals::rt_sigtimedwait;
-    rt_sigqueueinfo(Int, Signal, Pointer);
+    rt_sigqueueinfo(Int, Signal, Pointer) => halt::send_signal::<1>;
     rt_sigreturn() => signals::rt_sigreturn;
     setpriority(Int, Int, Int);
     getpriority(Int, Int);
@@ -288,7 +288,7 @@ calls! {
     set_mempolicy(Int, Pointer, Long);
     migrate_pages(Int, Long, Pointer, Pointer);
     move_pages(Int, Long, Pointer, Pointer, Pointer, Hex);
-    rt_tgsigqueueinfo(Int, Int, Signal, Pointer);
+    rt_tgsigqueueinfo(Int, Int, Signal, Pointer) => halt::send_signal::<2>;
     perf_event_open(Pointer, Int, Int, Fd, Hex);
     accept4(Fd, Pointer, Pointer, Hex);
     recvmmsg(Fd, Messages, Int, Hex, Pointer);
@@ -323,7 +323,7 @@ calls! {
     pwritev2(Fd, Buffers, Int, Long, Long, Hex) => files::write;
     statx(Dir, Path, AtFlags, Hex, Pointer) => files::statx;
     io_pgetevents(Pointer, Long, Long, Pointer, Pointer, MaskAndSize) => signals::masked_indirectly;
-    pidfd_send_signal(Fd, Signal, Pointer, Hex);
+    pidfd_send_signal(Fd, Signal, Pointer, Hex) => halt::pidfd_send_signal;
     open_tree(Dir, Place, Hex);
     move_mount(Dir, Place, Dir, Place, Hex);
     fsopen(Text, Hex);

@@ -4,11 +4,11 @@ use syscalls::Errno;
 
 use super::request::{CLONE_CLEAR_SIGHAND, Request};
 use crate::linux::calls::Call;
-use crate::linux::process::Process;
+use crate::linux::task::Task;
 use crate::linux::{Result, host, lock, tags};
 
 pub fn create(call: &mut Call, request: Request) -> Result {
-    let child = fork(&call.task.process, &request)?;
+    let child = fork(call.task, &request)?;
     if child == 0 {
         request.set_up(call.cpu);
         call.task.signals.forget_pending();
@@ -18,13 +18,14 @@ pub fn create(call: &mut Call, request: Request) -> Result {
 }
 
 /// Forks while holding every lock, so that the child finds none held by a thread that it lacks.
-fn fork(process: &Process, request: &Request) -> Result {
-    let program = &process.program;
+fn fork(task: &Task, request: &Request) -> Result {
+    let (process, program) = (&task.process, &task.process.program);
     let mut threads = lock(&process.threads);
     let mut memory = lock(&program.memory);
     let _limits = lock(&process.limits);
     let mut actions = lock(&process.actions);
     let mut stacks = lock(&program.stacks);
+    let mut brakes = lock(&program.brakes);
     let (paused, child) = match suits_the_library(request) {
         true => (program.engine.hold(), library_fork(request)?),
         false => {
@@ -42,6 +43,7 @@ fn fork(process: &Process, request: &Request) -> Result {
         threads.insert(host::process_id());
         memory.stop_locking();
         stacks.after_fork();
+        brakes.after_fork(&task.brake);
         if request.arguments.flags & CLONE_CLEAR_SIGHAND != 0 {
             actions.clear_handlers();
         }

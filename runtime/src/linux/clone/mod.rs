@@ -49,11 +49,11 @@ pub fn exit(call: &mut Call) -> Result {
 }
 
 pub fn exit_group(call: &mut Call) -> Result {
-    call.task.process.exit(call.args[0])
+    call.task.exit_process(call.args[0])
 }
 
 /// Forwards a call that changes the caller's rights, which no thread of rvrun's may outlast, or its
 /// namespaces, for which it may have to be the only thread.
 pub fn changing_rights(call: &mut Call) -> Result {
-    call.task.process.without_own_threads(|| call.forward())
+    call.task.process.without_own_threads(|| call.forward_busy())
 }

@@ -15,8 +15,9 @@ use syscalls::Errno;
 
 use super::HostStack;
 use super::request::{Request, flags};
-use crate::engine::Hart;
+use crate::engine::{Hart, without_signals};
 use crate::linux::calls::Call;
+use crate::linux::halt::Brake;
 use crate::linux::host::{self, Sysno};
 use crate::linux::process::Program;
 use crate::linux::task::Task;
@@ -49,7 +50,7 @@ pub fn create(call: &mut Call, request: Request) -> Result {
     let task = Task::new(Arc::clone(&parent.process), parent.signals.for_child(false), parent.vector_control);
     let mut cpu = call.cpu.clone();
     request.set_up(&mut cpu);
-    spawn(&parent.process.program, move |reply| run(task, cpu, request, &reply))
+    spawn(&parent.process.program, Arc::clone(&task.brake), move |reply| run(task, cpu, request, &reply))
 }
 
 fn run(mut task: Task, cpu: Cpu, request: Request, reply: &Reply) {
@@ -69,10 +70,11 @@ fn run(mut task: Task, cpu: Cpu, request: Request, reply: &Reply) {
     }
 }
 
-/// Runs `body` on a new host thread, and waits for its reply.
-pub fn spawn(program: &Arc<Program>, body: impl FnOnce(Reply) + 'static) -> Result {
+/// Runs `body` on a new host thread, and waits for its reply. The thread keeps `brake` to its end.
+pub fn spawn(program: &Arc<Program>, brake: Arc<Brake>, body: impl FnOnce(Reply) + 'static) -> Result {
     struct Start {
         program: Arc<Program>,
+        brake: Arc<Brake>,
         stack: HostStack,
         body: Box<dyn FnOnce()>,
     }
@@ -82,16 +84,18 @@ pub fn spawn(program: &Arc<Program>, body: impl FnOnce(Reply) + 'static) -> Resu
 
     extern "C" fn begin(start: *mut c_void) -> *mut c_void {
         // SAFETY: `spawn` gave up the box for this thread.
-        let Start { program, stack, body } = *unsafe { Box::from_raw(start.cast::<Start>()) };
+        let Start { program, brake, stack, body } = *unsafe { Box::from_raw(start.cast::<Start>()) };
         body();
         lock(&program.stacks).bequeath(stack);
+        drop(brake);
         std::ptr::null_mut()
     }
 
     let stack = lock(&program.stacks).take().map_err(|_| Errno::EAGAIN)?;
     let range = stack.range();
     let (reply, answer) = mpsc::sync_channel(1);
-    let start = Box::into_raw(Box::new(Start { program: Arc::clone(program), stack, body: Box::new(|| body(reply)) }));
+    let start =
+        Box::into_raw(Box::new(Start { program: Arc::clone(program), brake, stack, body: Box::new(|| body(reply)) }));
     // SAFETY: the attributes are initialized before use, and the thread owns its stack and `start`.
     // A body holds only a task that has not yet run, which nothing ties to this thread.
     unsafe {
@@ -100,8 +104,8 @@ pub fn spawn(program: &Arc<Program>, body: impl FnOnce(Reply) + 'static) -> Resu
         libc::pthread_attr_init(attributes);
         libc::pthread_attr_setdetachstate(attributes, libc::PTHREAD_CREATE_DETACHED);
         libc::pthread_attr_setstack(attributes, range.start as *mut c_void, (range.end - range.start) as usize);
-        let error =
-            super::allocator::inside(|| libc::pthread_create(handle.as_mut_ptr(), attributes, begin, start.cast()));
+        let create = || libc::pthread_create(handle.as_mut_ptr(), attributes, begin, start.cast());
+        let error = without_signals(|| super::allocator::inside(create));
         libc::pthread_attr_destroy(attributes);
         if error != 0 {
             drop(Box::from_raw(start));

@@ -7,6 +7,7 @@
 mod handover;
 mod script;
 mod target;
+mod trial;
 
 use std::ffi::{CString, OsStr};
 use std::fs::File;
@@ -22,6 +23,7 @@ use super::host::{self, Sysno};
 use super::limits::{self, Limits};
 use super::paths::HostPath;
 use super::process::Process;
+use super::signals::Signals;
 use super::task::{Errand, Task};
 use super::{Result, guest, lock};
 
@@ -147,15 +149,25 @@ fn rvrun_command(
 
 /// Makes the call that `execve` prepared, and returns why it failed.
 pub fn perform(task: &mut Task) -> Errno {
-    let Task { process, signals, exec, .. } = task;
+    let Task { process, brake, signals, exec, .. } = task;
     let Some(plan) = exec else { return Errno::EINVAL };
     let limits = *lock(&process.limits);
-    if plan.through_rvrun.is_some() || host::status(plan.direct.directory, &plan.direct.path, plan.direct.flags).is_ok()
-    {
+    let Command { directory, path, flags, .. } = &plan.direct;
+    let exists = plan.through_rvrun.is_some() || host::status(*directory, path, *flags).is_ok();
+    // What has been printed cannot be taken back if the program goes on.
+    let prints = !process.borrows_program() && process.program.engine.observer().prints_at_end();
+    if exists && (!prints || trial::succeeds(|| plan.execute(signals, limits))) {
         process.finish();
     }
     lock(&process.actions).expose_ignored_faults();
-    let error = signals.with_true_mask(|signals| {
+    let error = brake.ending_threads(process, || signals.with_true_mask(|signals| plan.execute(signals, limits)));
+    lock(&process.actions).catch_faults();
+    *exec = None;
+    error
+}
+
+impl Plan {
+    fn execute(&self, signals: &Signals, limits: Limits) -> Errno {
         let execute = |command: &Command| {
             let lists = [&command.arguments, &command.environment].map(|list| host::input(&list.pointers[..]));
             let arguments =
@@ -163,7 +175,7 @@ pub fn perform(task: &mut Task) -> Errno {
             // SAFETY: the kernel only reads the command, and then nothing runs.
             unsafe { signals.interruptible(Sysno::execveat, &host::pad(arguments)) }.err().unwrap_or(Errno::EINVAL)
         };
-        if let Some((command, descriptor)) = &plan.through_rvrun {
+        if let Some((command, descriptor)) = &self.through_rvrun {
             let error = host::set_close_on_exec(*descriptor, false).err().unwrap_or_else(|| execute(command));
             host::close(*descriptor);
             // In a chroot, rvrun may be out of reach. binfmt_misc may still find it.
@@ -171,11 +183,8 @@ pub fn perform(task: &mut Task) -> Errno {
                 return error;
             }
         }
-        with_real_limits(limits, || execute(&plan.direct))
-    });
-    lock(&process.actions).catch_faults();
-    *exec = None;
-    error
+        with_real_limits(limits, || execute(&self.direct))
+    }
 }
 
 /// Runs `execute` with the limits that rvrun keeps given to the host, for a program that runs

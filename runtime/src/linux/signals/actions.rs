@@ -3,7 +3,7 @@
 use libc::{SA_NOCLDSTOP, SA_NOCLDWAIT, SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_RESTART, SA_SIGINFO};
 use object::pod::Pod;
 
-use super::{FAULTS, SET_SIZE, Set, UNBLOCKABLE, bit, change_host_mask, inbox};
+use super::{FAULTS, SET_SIZE, Set, UNBLOCKABLE, bit, block_all_but, inbox};
 use crate::linux::Result;
 use crate::linux::host::{self, Sysno};
 
@@ -90,8 +90,7 @@ impl Actions {
         if host::process_id() == 1 {
             return;
         }
-        // The last two are also those of rvrun's own C library.
-        let others = [SIGKILL, SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH, 32, 33];
+        let others = [SIGKILL, SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH];
         for signal in (1..=64).filter(|signal| !others.contains(signal)) {
             self.deferred |= bit(signal);
             let action = self.get(signal);
@@ -150,7 +149,7 @@ fn exchange_host(signal: i32, new: Option<[u64; 4]>) -> Result {
 /// Ends the process by a signal whose default action does that.
 pub fn die(signal: i32) -> ! {
     let _ = exchange_host(signal, Some([DEFAULT, 0, 0, 0]));
-    change_host_mask(libc::SIG_SETMASK, !bit(signal));
+    block_all_but(signal);
     // SAFETY: nothing runs afterwards. The exit is for the first process of a pid namespace, which
     // survives a signal that it sends itself.
     unsafe {

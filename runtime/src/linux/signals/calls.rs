@@ -20,7 +20,7 @@ pub fn rt_sigaction(call: &mut Call) -> Result {
         return Err(Errno::EINVAL);
     }
     if new.is_some_and(|new| new.is_handler()) {
-        prepare_for_handler(call, signal)?;
+        prepare_for_handler(call, signal);
     }
     let mut actions = lock(&call.task.process.actions);
     let previous = match new {
@@ -34,11 +34,9 @@ pub fn rt_sigaction(call: &mut Call) -> Result {
     guest::put_optional(old, &previous).map(|()| 0)
 }
 
-/// The flags are not `Once`s, which a fork could leave running forever. Doing a step twice is harmless.
-fn prepare_for_handler(call: &mut Call, signal: i32) -> Result<()> {
+/// The flag is not a `Once`, which a fork could leave running forever. Doing the step twice is harmless.
+fn prepare_for_handler(call: &Call, signal: i32) {
     static HAS_RETURN_CODE: AtomicBool = AtomicBool::new(false);
-    static HAS_HAD_THREAD: AtomicBool = AtomicBool::new(false);
-    const SIGSETXID: i32 = 33;
     let engine = &call.task.process.program.engine;
     if !HAS_RETURN_CODE.load(Ordering::Acquire) {
         frame::map_return_code(engine);
@@ -47,15 +45,6 @@ fn prepare_for_handler(call: &mut Call, signal: i32) -> Result<()> {
     if bit(signal) & FAULTS != 0 {
         engine.require_precise_faults();
     }
-    // glibc takes this signal for itself when the first thread starts, so have that happen first.
-    if signal == SIGSETXID && !HAS_HAD_THREAD.load(Ordering::Acquire) && !call.task.process.borrows_program() {
-        call.task.signals.suspend()?;
-        lock(&call.task.process.actions).get(signal);
-        let _ = std::thread::Builder::new().spawn(|| ()).map(std::thread::JoinHandle::join);
-        HAS_HAD_THREAD.store(true, Ordering::Release);
-        call.task.signals.resume();
-    }
-    Ok(())
 }
 
 pub fn rt_sigprocmask(call: &mut Call) -> Result {

@@ -107,5 +107,5 @@ fn die_of_fault(task: &Task, cpu: &Cpu, info: &Info) -> ! {
 fn die(task: &Task, signal: i32) -> ! {
     task.process.finish();
     gdb::process_dies(&task.process.program, signal);
-    actions::die(signal)
+    task.brake.ending_threads(&task.process, || actions::die(signal))
 }

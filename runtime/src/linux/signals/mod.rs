@@ -198,6 +198,11 @@ impl Signals {
     }
 }
 
+/// For a thread that will run no more guest code.
+pub fn block_all_but(signal: i32) {
+    change_host_mask(libc::SIG_SETMASK, !bit(signal));
+}
+
 /// Returns the old mask.
 fn change_host_mask(how: i32, set: Set) -> Set {
     let mut old = 0;
