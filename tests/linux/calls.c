@@ -1,6 +1,11 @@
 /* System calls whose structures differ between riscv64 and x86-64, and bad pointers. */
 #include "check.h"
 
+#include <linux/aio_abi.h>
+#include <linux/bpf.h>
+#include <linux/filter.h>
+#include <net/if.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -131,6 +136,67 @@ TEST(pointers_inside_structures_may_have_tags) {
     REFUSED(syscall(SYS_futex_waitv, (long[]){1, (long)TAGGED(&zero), size_32}, 1, 0, 0, 0), EAGAIN);
     char *words[] = {TAGGED("sh"), TAGGED("-c"), TAGGED("exit $STATUS"), 0};
     EQUAL(IN_CHILD(execve(TAGGED("/bin/sh"), TAGGED(words), (char *[]){TAGGED("STATUS=9"), 0})), 9 << 8);
+}
+
+TEST(asynchronous_requests_may_have_tags) {
+    int file = memfd_create("file", 0);
+    char text[8] = "";
+    aio_context_t context = 0;
+    struct io_event events[3];
+    struct iovec out[] = {{TAGGED("ab"), 2}, {TAGGED("cd"), 2}};
+    struct iocb writing = {7, .aio_lio_opcode = IOCB_CMD_PWRITEV, .aio_fildes = file, (long)TAGGED(out), 2},
+                reading = {8, .aio_key = 1, .aio_lio_opcode = IOCB_CMD_PREAD, .aio_fildes = file, (long)TAGGED(text), 4},
+                polling = {9, .aio_lio_opcode = IOCB_CMD_POLL, .aio_fildes = eventfd(0, 0), POLLIN};
+    void *list[] = {&writing, TAGGED(&reading), TAGGED(&polling), TAGGED(8)};
+    EQUAL(mask_pointers(7, 1), 0);
+    EQUAL(syscall(SYS_io_setup, 4, TAGGED(&context)), 0);
+    REFUSED(syscall(SYS_io_submit, TAGGED(context), 1, list), EINVAL);
+    REFUSED(syscall(SYS_io_submit, context, 1, list + 3), EFAULT);
+    EQUAL(syscall(SYS_io_submit, context, 4, TAGGED(list)), 3);
+    REFUSED(syscall(SYS_io_cancel, context, &polling, events), EINVAL);
+    REFUSED(syscall(SYS_io_cancel, context, list[2], events), EINPROGRESS);
+    EQUAL(syscall(SYS_io_getevents, context, 3, 3, TAGGED(events), 0), 3);
+    for (int index = 0; index < 3; index++) EQUAL(events[index].data, 7 + index), EQUAL(events[index].obj, list[index]);
+    SAME_TEXT(text, "abcd");
+    CHECK(reading.aio_key == 0 && reading.aio_buf == (long)TAGGED(text));
+    EQUAL(syscall(SYS_io_destroy, context), 0);
+}
+
+static void *lock_both(void *mutexes) {
+    for (int index = 0; index < 2; index++) EQUAL(pthread_mutex_lock((pthread_mutex_t *)mutexes + index), 0);
+    return 0;
+}
+
+TEST(robust_mutexes_may_have_tags) {
+    pthread_mutex_t *mutexes = TAGGED(mmap(0, PAGE, RW, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
+    pthread_mutexattr_t robust;
+    pthread_mutexattr_init(&robust);
+    pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST), pthread_mutexattr_setpshared(&robust, PTHREAD_PROCESS_SHARED);
+    EQUAL(mask_pointers(7, 1), 0);
+    for (int index = 0; index < 6; index++) pthread_mutex_init(mutexes + index, &robust);
+    pthread_join(start(lock_both, mutexes), 0);
+    EQUAL(IN_CHILD(lock_both(mutexes + 2)), 0);
+    EQUAL(IN_CHILD(lock_both(mutexes + 4), execl("/bin/true", "true", NULL)), 0);
+    for (int index = 0; index < 6; index++) EQUAL(pthread_mutex_trylock(mutexes + index), EOWNERDEAD);
+}
+
+TEST(pointers_that_a_request_selects_may_have_tags) {
+    struct ifreq interfaces[2];
+    struct ifconf plain = {sizeof interfaces - 1, {(char *)interfaces}}, tagged = {plain.ifc_len, {TAGGED(interfaces)}};
+    struct sock_filter accept_all = BPF_STMT(BPF_RET, -1);
+    int network = socket(AF_INET, SOCK_DGRAM, 0), key = 0, value = 5, found = 0;
+    EQUAL(mask_pointers(7, 1), 0);
+    CHECK(!ioctl(network, SIOCGIFCONF, &plain) && !ioctl(network, SIOCGIFCONF, TAGGED(&tagged)));
+    CHECK(tagged.ifc_len == plain.ifc_len && tagged.ifc_buf == TAGGED(interfaces));
+    struct sock_fprog filter = {1, TAGGED(&accept_all)};
+    EQUAL(setsockopt(network, SOL_SOCKET, SO_ATTACH_FILTER, TAGGED(&filter), sizeof filter), 0);
+
+    /* Only some users may make a map. */
+    int map = syscall(SYS_bpf, BPF_MAP_CREATE, (int[]){BPF_MAP_TYPE_ARRAY, 4, 4, 1}, 16);
+    if (map < 0) return;
+    EQUAL(syscall(SYS_bpf, BPF_MAP_UPDATE_ELEM, (long[]){map, (long)TAGGED(&key), (long)TAGGED(&value)}, 24), 0);
+    EQUAL(syscall(SYS_bpf, BPF_MAP_LOOKUP_ELEM, (long[]){map, (long)&key, (long)TAGGED(&found)}, 24), 0);
+    EQUAL(found, 5);
 }
 
 static void *frame_at;

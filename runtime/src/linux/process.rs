@@ -1,6 +1,6 @@
 //! What threads share: a `Program` for each address space, a `Process` for each thread group.
 //!
-//! Locks nest in this order: threads, memory, limits, actions, stacks, brakes, and last the engine's.
+//! Locks nest in this order: threads, memory, limits, actions, stacks, brakes, stand-ins, and last the engine's.
 
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashSet;
 
+use super::calls::StandIns;
 use super::clone::StackPool;
 use super::gdb::Debugger;
 use super::halt::Brakes;
@@ -17,6 +18,7 @@ use super::memory::{AddressSpace, Layout};
 use super::paths::{HostPath, Root};
 use super::procfs::{self, Identity};
 use super::signals::Actions;
+use super::tags;
 use crate::engine::Engine;
 
 /// A loaded program. A child made with CLONE_VM shares its parent's.
@@ -26,6 +28,7 @@ pub struct Program {
     pub memory: Mutex<AddressSpace>,
     pub stacks: Mutex<StackPool>,
     pub brakes: Mutex<Brakes>,
+    pub stand_ins: Mutex<StandIns>,
     pub identity: Identity,
     pub root: Root,
     pub release: Option<OsString>,
@@ -79,8 +82,9 @@ impl Process {
         self.borrows_program.store(false, Ordering::Relaxed);
     }
 
-    /// Lets the engine report, before the process ends or becomes another program.
+    /// Call this before the process ends or becomes another program.
     pub fn finish(&self) {
+        tags::untag_robust_list();
         if !self.borrows_program() {
             self.program.engine.finish();
         }

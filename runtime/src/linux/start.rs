@@ -114,6 +114,7 @@ fn start(mut launch: Launch, config: Config) -> Result<Infallible, Error> {
         memory: Mutex::new(space),
         stacks: Mutex::default(),
         brakes: Mutex::default(),
+        stand_ins: Mutex::default(),
         identity: Identity::publish(&image.program, stack),
         root,
         release: launch.release,

@@ -9,9 +9,10 @@ use std::sync::atomic::{AtomicBool, AtomicU8};
 use rvrun_frontend::{Features, PointerMasking};
 use syscalls::Errno;
 
-use super::Result;
 use super::calls::Call;
+use super::host::{self, Sysno};
 use super::task::Errand;
+use super::{Result, guest};
 
 pub const PR_SET_TAGGED_ADDR_CTRL: i32 = 55;
 pub const PR_GET_TAGGED_ADDR_CTRL: i32 = 56;
@@ -26,6 +27,28 @@ pub fn are_accepted() -> bool {
 /// What an address means to a system call.
 pub fn untagged(address: u64) -> u64 {
     PointerMasking { tag_bits: TAG_BITS.load(Relaxed) }.untagged(address)
+}
+
+/// Takes the tags off the links of the robust list, which the host follows as the calling thread ends.
+pub fn untag_robust_list() {
+    const ROBUST_LIST_LIMIT: usize = 2048;
+    const PENDING_AT: u64 = 16;
+    const IS_PI: u64 = 1;
+    let (mut head, mut size) = (0u64, 0u64);
+    let arguments = [0, host::output(&mut head), host::output(&mut size)];
+    // SAFETY: the kernel writes only those two words.
+    if !are_accepted() || unsafe { host::call(Sysno::get_robust_list, arguments) }.is_err() {
+        return;
+    }
+    let follow = |&link: &u64| {
+        let next = guest::get(link).ok()?;
+        if untagged(next) != next {
+            guest::put(link, &untagged(next)).ok()?;
+        }
+        Some(untagged(next) & !IS_PI).filter(|&next| next != head)
+    };
+    follow(&head.wrapping_add(PENDING_AT));
+    std::iter::successors(Some(head), follow).take(ROBUST_LIST_LIMIT + 1).for_each(drop);
 }
 
 /// Linux fixes the length once a second task has been made in the address space, and frees it in a fork's copy.

@@ -9,7 +9,7 @@ use super::halt::Brake;
 use super::host::{self, Sysno};
 use super::process::Process;
 use super::signals::{self, Info, Signals};
-use super::{calls, gdb, lock, report};
+use super::{calls, gdb, lock, report, tags};
 use crate::engine::{Flow, Hart, Stop};
 
 /// What a system call leaves for the thread to do once it is out of translated code.
@@ -119,6 +119,7 @@ impl Task {
     }
 
     fn leave(&mut self, status: u64) -> u64 {
+        tags::untag_robust_list();
         self.signals.detach();
         gdb::thread_exits(&self.process.program);
         let mut threads = lock(&self.process.threads);

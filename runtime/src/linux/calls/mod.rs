@@ -1,8 +1,10 @@
 //! System calls: one table of them all, and those handlers that have no other home.
 
+mod aio;
 mod clocks;
 mod epoll;
 mod files;
+mod nested;
 mod system;
 mod table;
 mod tagged;
@@ -11,6 +13,7 @@ use rvrun_frontend::Cpu;
 use rvrun_frontend::abi::{A0, A7};
 use syscalls::Errno;
 
+pub use self::aio::StandIns;
 pub use self::table::find;
 use super::host::{self, Sysno};
 use super::paths::HostPath;
@@ -38,6 +41,10 @@ pub enum Argument {
     FutexPair,
     /// A pointer to a signal mask's address and size.
     MaskAndSize,
+    /// What `ioctl` takes. It and the next two may point to pointers, as the arguments before them say.
+    Control,
+    BpfAttributes,
+    SocketOption,
     Fd,
     Signal,
     /// A C string that is passed on as it is.

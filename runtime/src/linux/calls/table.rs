@@ -11,19 +11,13 @@
 use syscalls::riscv64::Sysno as Guest;
 
 use super::Argument::*;
-use super::{Call, SystemCall, clocks, epoll, files, system};
+use super::{Call, SystemCall, aio, clocks, epoll, files, system};
 use crate::linux::host::Sysno as Host;
 use crate::linux::memory::calls as memory;
 use crate::linux::signals::calls as signals;
 use crate::linux::{Result, clone, exec, halt, limits, machine};
 
 fn forward(call: &mut Call) -> Result {
-    call.forward()
-}
-
-/// For a call after which the kernel may write guest memory at any time.
-fn share_with_kernel(call: &mut Call) -> Result {
-    call.task.process.program.engine.share_memory(rvrun_opt::Memory::Shared);
     call.forward()
 }
 
@@ -53,11 +47,11 @@ macro_rules! on_host {
 }
 
 calls! {
-    io_setup(Int, Pointer) => share_with_kernel;
-    io_destroy(Pointer);
-    io_submit(Pointer, Long, Pointer);
-    io_cancel(Pointer, Pointer, Pointer);
-    io_getevents(Pointer, Long, Long, Pointer, Pointer);
+    io_setup(Int, Pointer) => aio::io_setup;
+    io_destroy(Address) => aio::io_destroy;
+    io_submit(Address, Long, Pointer) => aio::io_submit;
+    io_cancel(Address, Address, Pointer) => aio::io_cancel;
+    io_getevents(Address, Long, Long, Pointer, Pointer) => aio::io_getevents;
     setxattr(Path, Text, Pointer, Long, Hex);
     lsetxattr(Link, Text, Pointer, Long, Hex);
     fsetxattr(Fd, Text, Pointer, Long, Hex);
@@ -81,7 +75,7 @@ calls! {
     inotify_init1(Hex);
     inotify_add_watch(Fd, Place, Hex);
     inotify_rm_watch(Fd, Int);
-    ioctl(Fd, Hex, Either);
+    ioctl(Fd, Hex, Control);
     ioprio_set(Int, Int, Int);
     ioprio_get(Int, Int);
     flock(Fd, Hex);
@@ -256,7 +250,7 @@ calls! {
     getpeername(Fd, Pointer, Pointer);
     sendto(Fd, Pointer, Long, Hex, Pointer, Int);
     recvfrom(Fd, Pointer, Long, Hex, Pointer, Pointer);
-    setsockopt(Fd, Int, Int, Pointer, Int);
+    setsockopt(Fd, Int, Int, SocketOption, Int);
     getsockopt(Fd, Int, Int, Pointer, Pointer);
     shutdown(Fd, Int);
     sendmsg(Fd, Message, Hex);
@@ -313,7 +307,7 @@ calls! {
     renameat2(Dir, Link, Dir, Link, Hex);
     getrandom(Pointer, Long, Hex);
     memfd_create(Text, Hex);
-    bpf(Int, Pointer, Int);
+    bpf(Int, BpfAttributes, Int);
     execveat(Fd, Text, Pointer, Pointer, AtFlags) => exec::execveat;
     userfaultfd(Hex);
     membarrier(Hex, Hex, Int) => memory::membarrier;
@@ -322,7 +316,7 @@ calls! {
     preadv2(Fd, Buffers, Int, Long, Long, Hex);
     pwritev2(Fd, Buffers, Int, Long, Long, Hex) => files::write;
     statx(Dir, Path, AtFlags, Hex, Pointer) => files::statx;
-    io_pgetevents(Pointer, Long, Long, Pointer, Pointer, MaskAndSize) => signals::masked_indirectly;
+    io_pgetevents(Address, Long, Long, Pointer, Pointer, MaskAndSize) => aio::io_pgetevents;
     pidfd_send_signal(Fd, Signal, Pointer, Hex) => halt::pidfd_send_signal;
     open_tree(Dir, Place, Hex);
     move_mount(Dir, Place, Dir, Place, Hex);

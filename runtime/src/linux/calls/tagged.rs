@@ -3,10 +3,11 @@
 //! A structure that holds pointers reaches the host as a copy without them. One that cannot be read, or
 //! is too long, goes as it is, so that the host gives its error.
 
-use object::pod::bytes_of_slice_mut;
+use object::pod::{bytes_of_slice, bytes_of_slice_mut};
 use rvrun_frontend::Cpu;
 
-use super::{Argument, SystemCall};
+use super::{Argument, SystemCall, nested};
+use crate::linux::memory::PAGE;
 use crate::linux::tags::untagged;
 use crate::linux::task::Task;
 use crate::linux::{Result, guest, host};
@@ -17,7 +18,7 @@ const MAX_ITEMS: u64 = libc::UIO_MAXIOV as u64;
 /// A structure's size in words, and which of them is a pointer.
 type Layout = (usize, usize);
 
-const IOVEC: Layout = (2, 0);
+pub const IOVEC: Layout = (2, 0);
 const MASK_AND_SIZE: Layout = (2, 0);
 const FUTEX_WAITV: Layout = (3, 1);
 const MSGHDR_WORDS: usize = 7;
@@ -31,7 +32,7 @@ struct Duplicate {
 }
 
 #[derive(Default)]
-struct Duplicates(Vec<Duplicate>);
+pub struct Duplicates(Vec<Duplicate>);
 
 #[cold]
 pub fn serve(row: &SystemCall, task: &mut Task, cpu: &mut Cpu, mut args: [u64; 6]) -> Result {
@@ -52,6 +53,11 @@ pub fn serve(row: &SystemCall, task: &mut Task, cpu: &mut Cpu, mut args: [u64; 6
                 args[index + 1] = ((0..count.min(MAX_ITEMS)).take_while(is_readable).count() as u64).max(count.min(1));
                 duplicates.messages(address, args[index + 1], MMSGHDR_WORDS)
             }
+            Argument::Control => duplicates.structure(address, nested::of_ioctl(args[1] as u32)),
+            Argument::BpfAttributes => duplicates.structure(address, (count, nested::of_bpf(args[0] as u32))),
+            Argument::SocketOption => {
+                duplicates.structure(address, (count, nested::of_socket_option(args[1] as i32, args[2] as i32)))
+            }
             _ => address,
         };
     }
@@ -60,7 +66,7 @@ pub fn serve(row: &SystemCall, task: &mut Task, cpu: &mut Cpu, mut args: [u64; 6
 }
 
 impl Duplicates {
-    fn array(&mut self, address: u64, count: u64, (size, pointer): Layout) -> u64 {
+    pub fn array(&mut self, address: u64, count: u64, (size, pointer): Layout) -> u64 {
         self.add(address, count, size, |_, item| item[pointer] = untagged(item[pointer]))
     }
 
@@ -73,6 +79,18 @@ impl Duplicates {
         })
     }
 
+    /// Copies a structure of `size` bytes, if one of its pointers has a tag.
+    fn structure(&mut self, original: u64, (size, pointers): (u64, nested::Words)) -> u64 {
+        // `bpf` writes its results even past the size that it is given.
+        let mut words = vec![0; if pointers.is_empty() { 0 } else { PAGE as usize / 8 }];
+        let read = bytes_of_slice_mut(&mut words).get_mut(..size as usize).map(|bytes| guest::read(original, bytes));
+        if read != Some(Ok(())) || pointers.iter().all(|&index| untagged(words[index]) == words[index]) {
+            return original;
+        }
+        pointers.iter().for_each(|&index| words[index] = untagged(words[index]));
+        self.keep(original, words)
+    }
+
     /// Copies `count` structures of `size` words, mends each, and returns the address to give the host.
     fn add(&mut self, original: u64, count: u64, size: usize, mend: impl Fn(&mut Self, &mut [u64])) -> u64 {
         let mut words = vec![0; if count <= MAX_ITEMS { count as usize * size } else { 0 }];
@@ -80,14 +98,18 @@ impl Duplicates {
             return original;
         }
         words.chunks_mut(size).for_each(|item| mend(self, item));
+        self.keep(original, words)
+    }
+
+    fn keep(&mut self, original: u64, words: Vec<u64>) -> u64 {
         host::output(&mut self.0.push_mut(Duplicate { original, before: words.clone(), words }).words[..])
     }
 
     /// Gives the guest the lengths and flags that the host has filled in.
     fn write_back(&self) -> Result<()> {
         self.0.iter().try_for_each(|Duplicate { original, before, words }| {
-            let mut changed = (0..words.len()).filter(|&index| words[index] != before[index]);
-            changed.try_for_each(|index| guest::put(original + 8 * index as u64, &words[index]))
+            let bytes = (*original..).zip(bytes_of_slice(words).iter().zip(bytes_of_slice(before)));
+            bytes.filter(|(_, (new, old))| new != old).try_for_each(|(address, (new, _))| guest::put(address, new))
         })
     }
 }

@@ -26,6 +26,7 @@ fn fork(task: &Task, request: &Request) -> Result {
     let mut actions = lock(&process.actions);
     let mut stacks = lock(&program.stacks);
     let mut brakes = lock(&program.brakes);
+    let _stand_ins = lock(&program.stand_ins);
     let (paused, child) = match suits_the_library(request) {
         true => (program.engine.hold(), library_fork(request)?),
         false => {
