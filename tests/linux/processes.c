@@ -4,6 +4,8 @@
 #include <elf.h>
 #include <spawn.h>
 #include <sys/auxv.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
 
 static volatile int shared;
 static char stack[1 << 16] __attribute__((aligned(16)));
@@ -80,15 +82,15 @@ static int map_forever(void *unused) {
     return 0;
 }
 
-static void await_mappings(void) {
-    for (int start = shared; shared - start < 3;) usleep(50);
+static void await_progress(void) {
+    for (int start = shared; (unsigned)shared - start < 3;) usleep(50);
 }
 
 TEST(a_child_in_the_same_memory_may_be_stopped_and_killed_at_any_point) {
     for (int round = 0; round < 120; round++) {
         int fatal = round % 4 ? SIGKILL : SIGTERM, status;
         pid_t child = clone(map_forever, stack + sizeof stack, CLONE_VM | (round % 8 ? 0 : CLONE_SIGHAND) | SIGCHLD, 0);
-        await_mappings();
+        await_progress();
         if (round % 4 == 1) kill(child, SIGSTOP), waitpid(child, &status, WUNTRACED), map_and_leave(0);
         if (round % 4 == 2) close((syscall(SYS_pidfd_send_signal, status = syscall(SYS_pidfd_open, child, 0), fatal, 0, 0), status));
         else kill(child, fatal);
@@ -107,7 +109,7 @@ static int outlive_parent(void *unused) {
 static void leave_a_child_and_a_busy_thread(int how) {
     pipe2(ends, O_CLOEXEC);
     clone(outlive_parent, stack + sizeof stack, CLONE_VM | SIGCHLD, 0);
-    start(keep_busy, 0), await_mappings();
+    start(keep_busy, 0), await_progress();
     if (how == 1) execl("/bin/true", "true", NULL);
     if (how > 1) kill(getpid(), how == 2 ? SIGKILL : SIGTERM), pause();
 }
@@ -133,6 +135,45 @@ TEST(a_child_in_the_same_memory_runs_beside_its_parent) {
     EQUAL(status_of(child), 5 << 8);
     EQUAL(shared, 2);
 }
+
+#ifdef __riscv
+static volatile pid_t tracees[2];
+
+/* Counts in s2 and in memory. */
+static void *count_up(void *unused) {
+    tracees[1] = gettid();
+    __asm__ volatile("li s2, 0; counting: addi s2, s2, 1; sw s2, (%0); j counting; counted:" :: "r"(&shared) : "s2");
+    return 0;
+}
+
+static int read_registers(void *parents_frame) {
+    extern char counting[], counted[];
+    unsigned long registers[2][40];
+    for (int index = 0, status; index < 2; index++) {
+        struct iovec buffer = {registers[index], sizeof registers[index]};
+        REFUSED(ptrace(PTRACE_GETREGSET, tracees[index], NT_PRSTATUS, &buffer), ESRCH);
+        EQUAL(ptrace(PTRACE_ATTACH, tracees[index], 0, 0), 0);
+        CHECK(waitpid(tracees[index], &status, __WALL) > 0 && WSTOPSIG(status) == SIGSTOP);
+        EQUAL(ptrace(PTRACE_GETREGSET, tracees[index], NT_PRSTATUS, &buffer), 0);
+        EQUAL(buffer.iov_len, 32 * 8);
+    }
+    CHECK((unsigned long)parents_frame - registers[0][2] < PAGE);
+    CHECK(registers[1][0] >= (unsigned long)counting && registers[1][0] < (unsigned long)counted);
+    CHECK((unsigned)(registers[1][18] - shared) <= 1);
+    map_and_leave(0);
+    return ptrace(PTRACE_DETACH, tracees[0], 0, 0) | ptrace(PTRACE_DETACH, tracees[1], 0, 0);
+}
+
+TEST(a_child_in_the_same_memory_can_read_the_registers_of_its_parents_threads) {
+    tracees[0] = gettid();
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    start(count_up, 0);
+    for (int round = 0; round < 20; round++) {
+        await_progress();
+        EQUAL(status_of(clone(read_registers, stack + sizeof stack, CLONE_VM | CLONE_UNTRACED, __builtin_frame_address(0))), 0);
+    }
+}
+#endif
 
 TEST(clone3_gives_a_pidfd_and_can_clear_handlers) {
     int pidfd = -1;

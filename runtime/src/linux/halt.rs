@@ -1,17 +1,20 @@
-//! Brings threads to rest before they are killed, while another process lives on in their memory.
+//! Brings threads to rest before they are stopped or killed, while another process lives on in their memory.
 //!
 //! Such processes share rvrun's locks and heap too, and the kernel ends a thread at any instruction.
 //! A thread at rest holds no lock, waits for none, and is out of translated code.
 
+use std::mem::offset_of;
 use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU64};
 use std::sync::{Arc, Weak};
 use std::thread::{sleep, yield_now};
 use std::time::{Duration, Instant};
 
+use rvrun_frontend::Cpu;
+
 use super::calls::Call;
 use super::process::Process;
-use super::{Result, lock};
+use super::{Result, guest, host, lock};
 
 /// How long to wait for a thread, which may have been stopped or killed from outside.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -27,6 +30,9 @@ pub struct Brake {
     process: Weak<Process>,
     is_resting: AtomicBool,
     order: AtomicU8,
+    /// The id of a guest's thread, and the address of its `Cpu`.
+    id: AtomicI32,
+    cpu: AtomicU64,
 }
 
 /// Those of all the threads in an address space.
@@ -38,9 +44,14 @@ impl Brakes {
         self.0.iter().filter_map(Weak::upgrade)
     }
 
+    pub fn find(&self, id: i32) -> Option<Arc<Brake>> {
+        self.all().find(|brake| id != 0 && brake.id.load(SeqCst) == id)
+    }
+
     /// Leaves only the thread that has forked, in its child.
     pub fn after_fork(&mut self, own: &Arc<Brake>) {
         own.order.store(RUN, Relaxed);
+        own.id.store(host::thread_id(), Relaxed);
         self.0 = vec![Arc::downgrade(own)];
     }
 }
@@ -54,7 +65,8 @@ enum Scope {
 impl Brake {
     /// For a thread of `process` that is about to start.
     pub fn new(process: &Arc<Process>) -> Arc<Self> {
-        let brake = Arc::new(Self { process: Arc::downgrade(process), is_resting: false.into(), order: RUN.into() });
+        let (is_resting, id, cpu) = Default::default();
+        let brake = Arc::new(Self { process: Arc::downgrade(process), is_resting, order: RUN.into(), id, cpu });
         let Brakes(brakes) = &mut *lock(&process.program.brakes);
         // Sweeping only when the list must grow keeps the cost for each thread constant.
         if brakes.len() == brakes.capacity() {
@@ -62,6 +74,21 @@ impl Brake {
         }
         brakes.push(Arc::downgrade(&brake));
         brake
+    }
+
+    /// Says that the calling thread runs the guest, with `cpu`.
+    pub fn identify(&self, cpu: &mut Cpu) {
+        self.cpu.store(host::output(cpu), SeqCst);
+        self.id.store(host::thread_id(), SeqCst);
+    }
+
+    /// The pc and the integer registers of a thread that is stopped, if it is at rest.
+    pub fn registers(&self) -> Option<(u64, [u64; 32])> {
+        let field = |offset: usize| self.cpu.load(SeqCst) + offset as u64;
+        // The thread may be killed meanwhile, so this reads as warily as from the guest.
+        let pc = guest::get(field(offset_of!(Cpu, header.pc))).ok()?;
+        let x = guest::get(field(offset_of!(Cpu, x))).ok()?;
+        self.is_resting.load(SeqCst).then_some((pc, x))
     }
 
     /// Rests during `call`, which must not allocate, and then for as long as the thread is halted.
@@ -95,6 +122,11 @@ impl Brake {
     /// Makes a call that ends the other threads of the caller's process, unless it fails.
     pub fn ending_threads<T>(&self, process: &Process, call: impl FnOnce() -> T) -> T {
         self.halting(process, Scope::OwnProcess, call)
+    }
+
+    /// Makes a call that stops another thread in this memory.
+    pub fn halting_all<T>(&self, process: &Process, call: impl FnOnce() -> T) -> T {
+        self.halting(process, Scope::AddressSpace, call)
     }
 
     fn halting<T>(&self, process: &Process, scope: Scope, call: impl FnOnce() -> T) -> T {

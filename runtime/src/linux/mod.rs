@@ -6,7 +6,8 @@
 //!
 //! - `loader` and `exec` start programs; `memory` keeps the guest's mappings apart from rvrun's.
 //! - `calls` has the table of system calls; `paths` applies `-L` to their arguments, and `tags` pointer masking.
-//! - `task` runs one thread; `clone` makes more; `signals` interrupts them; `halt` makes them safe to kill.
+//! - `task` runs one thread; `clone` makes more; `signals` interrupts them; `halt` makes them safe to kill,
+//!   or for `ptrace` to stop.
 //! - `machine` and `procfs` are what the guest sees of its processor and of itself.
 //! - `report` is what the user sees of the guest's calls and faults; `gdb` serves a debugger.
 
@@ -26,6 +27,7 @@ mod memory;
 mod paths;
 mod process;
 mod procfs;
+mod ptrace;
 mod report;
 mod signals;
 mod start;

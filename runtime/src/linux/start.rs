@@ -20,7 +20,7 @@ use super::process::{Process, Program};
 use super::procfs::{self, Identity};
 use super::signals::{Actions, Signals};
 use super::task::Task;
-use super::{Error, Launch, gdb, host, invocation, lock, machine, report};
+use super::{Error, Launch, gdb, host, invocation, machine, report};
 use crate::engine::{Config, Engine, Hart};
 
 /// Turns this process into the guest. Returns only if the program cannot start.
@@ -126,7 +126,8 @@ fn start(mut launch: Launch, config: Config) -> Result<Infallible, Error> {
     };
     report::mappings(&program, "at the start");
     let process = Process::new(Arc::new(program), origin.limits, Arc::new(Mutex::new(actions)), false);
-    lock(&process.threads).insert(host::process_id());
-    endpoint.iter().try_for_each(|endpoint| gdb::start(&process, endpoint))?;
-    Task::new(process, signals, machine::VECTOR_ON).run_to_exit(&mut hart)
+    let mut task = Task::new(process, signals, machine::VECTOR_ON);
+    task.enlist(&mut hart);
+    endpoint.iter().try_for_each(|endpoint| gdb::start(&task.process, endpoint))?;
+    task.run_to_exit(&mut hart)
 }

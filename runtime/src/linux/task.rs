@@ -38,6 +38,14 @@ impl Task {
         Self { brake: Brake::new(&process), process, signals, errand: None, exec: None, vector_control }
     }
 
+    /// Makes the calling thread one of the guest's, and returns its id.
+    pub fn enlist(&self, hart: &mut Hart) -> i32 {
+        let id = host::thread_id();
+        self.brake.identify(hart.cpu());
+        lock(&self.process.threads).insert(id);
+        id
+    }
+
     /// Runs the guest until this thread exits while others live on, and returns its status.
     pub fn run(&mut self, hart: &mut Hart) -> u64 {
         self.signals.attach(hart.interrupter());

@@ -4,7 +4,7 @@
 //! that name serves it, after paths are translated. Both machines use Linux's generic flags, error
 //! numbers, ioctls and, but for those that handlers convert, structures.
 //!
-//! Left out on purpose are `ptrace`, `seccomp` and `rseq`, which would act on rvrun's code and
+//! Left out on purpose are `seccomp` and `rseq`, which would act on rvrun's code and
 //! calls, `kexec_load` and `kexec_file_load`, and what riscv64's kernel lacks too. So is io_uring,
 //! whose requests reach the kernel with no call in which to convert their structures and paths.
 
@@ -15,7 +15,7 @@ use super::{Call, SystemCall, aio, clocks, epoll, files, system};
 use crate::linux::host::Sysno as Host;
 use crate::linux::memory::calls as memory;
 use crate::linux::signals::calls as signals;
-use crate::linux::{Result, clone, exec, halt, limits, machine};
+use crate::linux::{Result, clone, exec, halt, limits, machine, ptrace};
 
 fn forward(call: &mut Call) -> Result {
     call.forward()
@@ -160,6 +160,7 @@ calls! {
     clock_getres(Int, Pointer) => clocks::clock_getres;
     clock_nanosleep(Int, Hex, Pointer, Pointer);
     syslog(Int, Pointer, Int);
+    ptrace(Long, Int, Either, Either) => ptrace::ptrace;
     sched_setparam(Int, Pointer);
     sched_setscheduler(Int, Int, Pointer);
     sched_getscheduler(Int);

@@ -17,7 +17,7 @@ use crate::linux::calls::Call;
 use crate::linux::halt::Brake;
 use crate::linux::process::Process;
 use crate::linux::task::Task;
-use crate::linux::{Result, host, lock};
+use crate::linux::{Result, lock};
 
 pub fn create(call: &mut Call, mut request: Request) -> Result {
     let (parent, waits) = (&call.task.process, request.has(libc::CLONE_VFORK));
@@ -58,7 +58,7 @@ fn lend_thread(lender: &Brake, mut task: Task, cpu: Cpu, request: &Request, star
     let mut hart = Hart::new(&program.engine, cpu).map_err(|_| Errno::ENOMEM)?;
     let stack = lock(&program.stacks).take()?;
     let mut child = || {
-        lock(&task.process.threads).insert(host::process_id());
+        task.enlist(&mut hart);
         if request.arguments.flags & CLONE_CLEAR_SIGHAND != 0 {
             lock(&task.process.actions).clear_handlers();
         }

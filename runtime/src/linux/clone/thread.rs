@@ -59,8 +59,7 @@ fn run(mut task: Task, cpu: Cpu, request: Request, reply: &Reply) {
     let unshared = if declined == 0 { Ok(0) } else { unsafe { host::call(Sysno::unshare, [declined]) } };
     match unshared.and_then(|_| Hart::new(&task.process.program.engine, cpu).map_err(|_| Errno::EAGAIN)) {
         Ok(mut hart) => {
-            let id = host::thread_id();
-            lock(&task.process.threads).insert(id);
+            let id = task.enlist(&mut hart);
             request.register_child(id);
             request.tell_parent(id);
             let _ = reply.send(Ok(id as u64));
