@@ -140,6 +140,14 @@ TEST(the_machine_is_riscv64_by_every_route) {
     EQUAL(!!strstr(isa, "_zbb"), pairs[1].value >> 4 & 1);
 }
 
+TEST(hwprobe_knows_the_later_keys) {
+    struct pair pairs[] = {{4}, {13, 1}, {14, 1}, {15}, {16}};
+    EQUAL(hwprobe(pairs, 5, 0, 0), 0);
+    CHECK(pairs[0].value >> 60 == 1 && pairs[1].key == 13 && pairs[2].key == 14 && !pairs[1].value && !pairs[2].value);
+    CHECK(pairs[3].value == 64 && pairs[4].value == 0x3e);
+    CHECK(strstr(contents(AT_FDCWD, "/proc/cpuinfo"), "_zicbom_zicbop_zicboz_ziccamoa_ziccif_zicclsm_ziccrse_"));
+}
+
 TEST(hwprobe_picks_processors) {
     cpu_set_t cpus;
     CPU_ZERO(&cpus);

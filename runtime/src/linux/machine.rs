@@ -18,13 +18,13 @@ pub const VECTOR_ON: u64 = 2;
 const LETTERS: &str = "imafdcv";
 
 /// The extensions that Linux names in /proc/cpuinfo and has no bit for in `riscv_hwprobe`.
-const NAMED_ONLY: [&str; 4] = ["ziccrse", "zicsr", "zifencei", "zkr"];
+const NAMED_ONLY: [&str; 3] = ["zicsr", "zifencei", "zkr"];
 
-/// The extension that each bit of RISCV_HWPROBE_KEY_IMA_EXT_0 stands for, from bit 0 up.
+/// The extension that each bit of RISCV_HWPROBE_KEY_IMA_EXT_0 stands for, from bit 0 up, and then each of IMA_EXT_1.
 const PROBE_BITS: &str = "d c v zba zbb zbs zicboz zbc zbkb zbkc zbkx zknd zkne zknh zksed zksh zkt zvbb zvbc zvkb \
     zvkg zvkned zvknha zvknhb zvksed zvksh zvkt zfh zfhmin zihintntl zvfh zvfhmin zfa ztso zacas zicond zihintpause \
     zve32x zve32f zve64x zve64f zve64d zimop zca zcb zcd zcf zcmop zawrs supm zicntr zihpm zfbfmin zvfbfmin zvfbfwma \
-    zicbom zaamo zalrsc zabha";
+    zicbom zaamo zalrsc zabha zalasr zicbop zilsd zclsd zicfilp zicfiss zicclsm ziccamoa ziccif ziccrse za64rs";
 
 /// AT_HWCAP.
 pub fn hardware_capabilities(isa: &Isa) -> u64 {
@@ -63,7 +63,8 @@ fn probe(call: &Call, key: u64) -> Option<(u64, bool)> {
         0..=2 => (0, false),
         // The base behaviour is that of IMA.
         3 => (1, true),
-        4 => (extension_bits(program.engine.isa()), true),
+        4 => (extension_bits(program.engine.isa()) as u64, true),
+        16 => ((extension_bits(program.engine.isa()) >> 64) as u64, true),
         // Misaligned scalar accesses, by the old key and the new.
         5 => (FAST, true),
         9 => (FAST, false),
@@ -72,14 +73,15 @@ fn probe(call: &Call, key: u64) -> Option<(u64, bool)> {
         8 => (TIME_FREQUENCY, false),
         // Misaligned vector accesses.
         10 => (if has(Features::V) { FAST } else { UNSUPPORTED }, false),
-        // T-Head's extensions.
-        11 => (0, true),
+        // The extensions of T-Head, SiFive and MIPS.
+        11 | 13 | 14 => (0, true),
         12 => (if has(Features::ZICBOM) { CACHE_BLOCK_BYTES } else { 0 }, false),
+        15 => (if has(Features::ZICBOP) { CACHE_BLOCK_BYTES } else { 0 }, false),
         _ => return None,
     })
 }
 
-fn extension_bits(isa: &Isa) -> u64 {
+fn extension_bits(isa: &Isa) -> u128 {
     let features = isa.features;
     let has = |name| Features::named(name).is_some_and(|feature| features.contains(feature));
     PROBE_BITS.split_whitespace().enumerate().filter(|(_, name)| has(name)).map(|(bit, _)| 1 << bit).sum()
