@@ -16,13 +16,13 @@ use rvrun_ir::float::Format;
 use rvrun_ir::{AttrKind, Builder, Cond, Form, Function, Header, Inst, Op, Rounding, Trap, Type, Value, verify};
 use std::mem::offset_of;
 
-const FEATURE_LISTS: [&str; 5] = ["", "-avx512vbmi,-avx512bitalg", "-avx512f", "-avx2", "none"];
+const FEATURE_LISTS: [&str; 6] = ["", "-avx512vbmi,-avx512bitalg", "-avx512f", "-avx2", "-f16c", "none"];
 const REGISTERS: usize = 12;
 
 #[rustfmt::skip]
 const FLOAT_OPS: &[Op] = &[
     Op::FAdd, Op::FSub, Op::FMul, Op::FDiv, Op::Sqrt, Op::Fma, Op::Fma, Op::FNeg, Op::FAbs, Op::Copysign, Op::FMin,
-    Op::FMax, Op::Cvt, Op::FSetcond, Op::ToInt, Op::FromInt, Op::RdFlags,
+    Op::FMax, Op::Cvt, Op::FSetcond, Op::ToInt, Op::FromInt, Op::RdFlags, Op::FExt, Op::FNarrow, Op::ToHalf, Op::FromHalf,
 ];
 #[rustfmt::skip]
 const LANE_OPS: &[Op] = &[
@@ -63,8 +63,19 @@ fn numbers(choices: &mut Choices, bits: u32) -> u128 {
     let (smallest, infinity) = (format.smallest_normal(), format.infinity());
     let number = |lane: u32| {
         let (fraction, sign) = (choices.bits() % smallest, choices.bits() & format.sign_bit());
-        let usual = format.power_of_two(choices.below(4) as i32) | fraction;
-        let rare = choices.pick(&[0, smallest, infinity - 1, infinity, infinity | fraction, format.canonical_nan()]);
+        // Products of short fractions are often ties.
+        let kept = choices.pick(&[u64::MAX, !(smallest / 64 - 1)]);
+        let usual = format.power_of_two(choices.below(4) as i32) | fraction & kept;
+        let rare = choices.pick(&[
+            0,
+            1,
+            fraction,
+            smallest,
+            infinity - 1,
+            infinity,
+            infinity | fraction,
+            format.canonical_nan(),
+        ]);
         u128::from(sign | if choices.below(6) == 0 { rare } else { usual }) << (lane * bits)
     };
     (0..128 / bits).map(number).sum()
@@ -115,6 +126,8 @@ proptest! {
             (FLOAT_OPS, &[Form::F64]),
             (FLOAT_OPS, &[Form::VF32]),
             (FLOAT_OPS, &[Form::F16]),
+            (FLOAT_OPS, &[Form::VF16]),
+            (FLOAT_OPS, &[Form::VF16, Form::VF32]),
             (FLOAT_OPS, &[Form::F32, Form::F64, Form::VF32, Form::VF64]),
             (LANE_OPS, &[Form::V8, Form::V16]),
             (LANE_OPS, &[Form::V32, Form::V64]),

@@ -61,6 +61,7 @@ features! {
     AVX512F      "avx512f"      "avx512f"      [AVX2 FMA F16C] "arithmetic shift and absolute value of 64-bit lanes";
     AVX512VL     "avx512vl"     "avx512vl"     [AVX512F]       "AVX-512 on 128-bit vectors";
     AVX512DQ     "avx512dq"     "avx512dq"     [AVX512F]       "multiply of 64-bit lanes";
+    AVX512BW     "avx512bw"     "avx512bw"     [AVX512F]       "loads and stores under a mask";
     AVX512VBMI   "avx512vbmi"   "avx512vbmi"   [AVX512F]       "shuffle of two vectors' bytes";
     AVX512VBMI2  "avx512vbmi2"  "avx512vbmi2"  [AVX512F]       "rotation of 16-bit lanes";
     AVX512BITALG "avx512bitalg" "avx512bitalg" [AVX512F]       "count of set bits in bytes";

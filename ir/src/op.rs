@@ -166,13 +166,13 @@ const NARROW: &[Form] = &[Form::V8, Form::V16, Form::V32];
 const WIDE: &[Form] = &[Form::V16, Form::V32, Form::V64];
 const V16: &[Form] = &[Form::V16];
 const VF32: &[Form] = &[Form::VF32];
-const VF64: &[Form] = &[Form::VF64];
+const VNARROW: &[Form] = &[Form::VF16, Form::VF32];
 const VFLOAT: &[Form] = &[Form::VF32, Form::VF64];
 const INTS: &[Form] = &[Form::I32, Form::I64, Form::V8, Form::V16, Form::V32, Form::V64];
 const FLOAT: &[Form] = &[Form::F32, Form::F64];
 const FLOATS: &[Form] = &[Form::F32, Form::F64, Form::VF32, Form::VF64];
 const NUMBER: &[Form] = &[Form::F16, Form::F32, Form::F64];
-const ARITH: &[Form] = &[Form::F16, Form::F32, Form::F64, Form::VF32, Form::VF64];
+const ARITH: &[Form] = &[Form::F16, Form::F32, Form::F64, Form::VF16, Form::VF32, Form::VF64];
 
 ops! {
     // Values that no instruction computes.
@@ -204,6 +204,8 @@ ops! {
     // Guest memory.
     GuestLd    "qemu_ld"    MEMORY [Int64] -> [Same]                   Offset  Size    FAULTS;
     GuestSt    "qemu_st"    MEMORY [Same, Int64] -> []                 Offset  Size    FAULTS;
+    MaskedLd   "masked_ld"  LANES  [Int64, Same] -> [Same]             Offset  NoAttr  FAULTS;
+    MaskedSt   "masked_st"  LANES  [Int64, Same, Same] -> []           Offset  NoAttr  FAULTS;
     Xchg       "xchg"       I64    [Int64, Same] -> [Same]             NoImm   Size    FAULTS;
     FetchAdd   "fetch_add"  I64    [Int64, Same] -> [Same]             NoImm   Size    FAULTS;
     Cmpxchg    "cmpxchg"    I64    [Int64, Same, Same] -> [Same]       NoImm   Size    FAULTS;
@@ -295,8 +297,8 @@ ops! {
     ToInt      "toint"      NUMBER [Same] -> [Int64]                   Integer Round   FLOAT;
     FromInt    "fromint"    NUMBER [Int64] -> [Same]                   Integer Round   FLOAT;
     FCmp       "cmp"        VFLOAT [Same, Same] -> [Same]              NoImm   FloatCompare FLOAT;
-    FExt       "extlo"      VF64   [Same] -> [Same]                    NoImm   NoAttr  FLOAT;
-    FNarrow    "narrow"     VF32   [Same] -> [Same]                    NoImm   Round   FLOAT;
+    FExt       "extlo"      VFLOAT [Same] -> [Same]                    NoImm   NoAttr  FLOAT;
+    FNarrow    "narrow"     VNARROW [Same] -> [Same]                   NoImm   Round   FLOAT;
     ToInts     "toint"      VF32   [Same] -> [Same]                    NoImm   Round   FLOAT;
     FromInts   "fromint"    VF32   [Same] -> [Same]                    NoImm   Round   FLOAT;
     RdFlags    "rdfpflags"  ONE    [] -> [Int64]                       NoImm   NoAttr  FLOAT;

@@ -68,6 +68,7 @@ pub enum Form {
     V16,
     V32,
     V64,
+    VF16,
     VF32,
     VF64,
 }
@@ -98,7 +99,7 @@ impl Form {
     pub const fn lane_bits(self) -> u32 {
         match self {
             Form::V8 => 8,
-            Form::F16 | Form::V16 => 16,
+            Form::F16 | Form::V16 | Form::VF16 => 16,
             Form::I32 | Form::F32 | Form::V32 | Form::VF32 => 32,
             _ => 64,
         }
@@ -121,6 +122,7 @@ impl Form {
             Form::V16 => "16_vec",
             Form::V32 => "32_vec",
             Form::V64 => "64_vec",
+            Form::VF16 => "f16_vec",
             Form::VF32 => "f32_vec",
             Form::VF64 => "f64_vec",
         }

@@ -56,8 +56,8 @@ impl Counts {
         let mut counts = Counts::default();
         for op in function.placed().map(|value| function[value].op) {
             counts.ops += i64::from(op != Op::InsnStart);
-            counts.loads += i64::from(op == Op::GuestLd || op.has(Effects::LOADS_ENV));
-            counts.stores += i64::from(op == Op::GuestSt || op.has(Effects::STORES_ENV));
+            counts.loads += i64::from(matches!(op, Op::GuestLd | Op::MaskedLd) || op.has(Effects::LOADS_ENV));
+            counts.stores += i64::from(matches!(op, Op::GuestSt | Op::MaskedSt) || op.has(Effects::STORES_ENV));
             counts.multiplies += i64::from(matches!(op, Op::Mul | Op::Mulsh | Op::Muluh));
             counts.divisions += i64::from(matches!(op, Op::Div | Op::Divu | Op::Rem | Op::Remu));
         }

@@ -178,7 +178,7 @@ impl Maker<'_> {
             ImmKind::Integer => self.choices.below(IntKind::ALL.len()) as i64,
             _ => inst.env_access().map_or(0, |access| env_offset(&mut self.choices, access.size.bytes()).into()),
         };
-        if info.attr == AttrKind::Size {
+        if op.has(Effects::FAULTS) {
             self.aim_at_memory(&mut inst);
         } else if op == Op::WrMode {
             inst.args_mut()[0] = self.b.and(inst.arg(0), 3);
@@ -196,7 +196,9 @@ impl Maker<'_> {
         };
         let anywhere = self.choices.below(MEMORY_BYTES / 2) as i64;
         let aligned = anywhere & -i64::from(size.bytes());
-        inst.attr = size as u8;
+        if inst.op.info().attr == AttrKind::Size {
+            inst.attr = size as u8;
+        }
         let base = if inst.op.info().imm == ImmKind::Offset {
             inst.imm = self.choices.pick(&[anywhere, aligned, aligned]);
             if self.choices.below(4) == 0 { self.b.add(self.memory, 8) } else { self.memory }

@@ -110,6 +110,7 @@ impl Lowering<'_> {
         let (size, offset) = (inst.mem_op(), inst.imm as i32);
         let base = self.register(inst.arg(usize::from(inst.op == Op::GuestSt)));
         match (inst.op, inst.form.ty()) {
+            (Op::MaskedLd | Op::MaskedSt, _) => self.access_lanes(value, inst, base),
             (Op::GuestLd, Type::Vec) => {
                 self.note_access();
                 if size == MemOp::U128 {
@@ -144,6 +145,30 @@ impl Lowering<'_> {
             _ => self.atomic(value, inst, base),
         }
         self.consume(inst);
+    }
+
+    fn access_lanes(&mut self, value: Value, inst: &Inst, base: Reg) {
+        let (bytes, mask, lanes) = (inst.form.lane_bits() / 8, at::OPERANDS, spill_slot(value));
+        let size = MemOp::unsigned(bytes);
+        self.copy_to_memory(inst.arg(1), mask);
+        match inst.args().get(2) {
+            Some(&stored) => self.copy_to_memory(stored, lanes),
+            None => x64!(self.code; xorps xmm0, xmm0; movups [rbp + lanes], xmm0),
+        }
+        for first in (0..16).step_by(bytes as usize) {
+            x64!(self.code; cmp BYTE [rbp + mask + first + bytes as i32 - 1], 0; jge DWORD 0);
+            let (jump, offset) = (self.code.offset(), inst.imm as i32 + first);
+            if inst.op == Op::MaskedLd {
+                self.note_access();
+                self.code.load_sized(size, RAX, base, offset);
+                self.code.store_sized(size, RAX, RBP, lanes + first);
+            } else {
+                self.code.load_sized(size, RAX, RBP, lanes + first);
+                self.note_access();
+                self.code.store_sized(size, RAX, base, offset);
+            }
+            self.code.aim(jump, self.code.offset());
+        }
     }
 
     fn atomic(&mut self, value: Value, inst: &Inst, address: Reg) {

@@ -10,12 +10,13 @@ use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use rvrun_ir::float::{Format, is_arithmetic};
 use rvrun_ir::{FloatCond, Form, Inst, IntKind, MemOp, Op, Rounding, Type};
+use smallvec::SmallVec;
 
 /// Whether `inst` rounds in a static mode that the host has. Conversions between numbers and integers
 /// mostly manage without the host's mode.
 fn needs_static_mode(inst: &Inst) -> bool {
     let rounds = match inst.op {
-        op if is_arithmetic(op) || op == Op::ToHalf => true,
+        op if is_arithmetic(op) => true,
         Op::Cvt => inst.form == Form::F32,
         _ => false,
     };
@@ -44,6 +45,7 @@ impl Lowering<'_> {
             _ if needs_static_mode(inst) => self.in_static_mode(inst),
             Op::FromInt if inst.rounding() != Rounding::Dynamic || is_exact(inst) => self.round_from_int(inst),
             _ if inst.form == Form::F16 || matches!(inst.op, Op::ToHalf | Op::FromHalf) => self.half(inst)?,
+            _ if inst.form == Form::VF16 => self.half_lanes(inst)?,
             Op::FNeg => self.unary(inst, |this, a| this.ins().fneg(a)),
             Op::FAbs => self.unary(inst, |this, a| this.ins().fabs(a)),
             Op::Copysign => self.binary(inst, |this, a, b| this.ins().fcopysign(a, b)),
@@ -55,7 +57,7 @@ impl Lowering<'_> {
                 this.compare_numbers(inst, a, b)
             }),
             Op::ToInt if inst.rounding() != Rounding::Odd => self.unary(inst, |this, a| this.round_to_int(inst, a)),
-            Op::FCmp | Op::FExt | Op::FNarrow | Op::ToInts | Op::FromInts => self.vector_float(inst)?,
+            Op::FCmp | Op::FNarrow | Op::ToInts | Op::FromInts => self.vector_float(inst)?,
             Op::RdFlags | Op::WrFlags | Op::RdMode | Op::WrMode => self.access_state(inst),
             _ => {
                 let result = self.rounded(inst)?;
@@ -96,15 +98,12 @@ impl Lowering<'_> {
                 let single = self.value(inst.arg(0));
                 self.ins().fpromote(types::F64, single)
             }
+            Op::FExt => self.widen_lanes(inst)?,
             _ if inst.rounding() != Rounding::Dynamic => return None,
-            Op::FAdd => self.binary(inst, |this, a, b| this.ins().fadd(a, b)),
-            Op::FSub => self.binary(inst, |this, a, b| this.ins().fsub(a, b)),
-            Op::FMul => self.binary(inst, |this, a, b| this.ins().fmul(a, b)),
-            Op::FDiv => self.binary(inst, |this, a, b| this.ins().fdiv(a, b)),
-            Op::Sqrt => self.unary(inst, |this, a| this.ins().sqrt(a)),
-            Op::Fma if self.has_fma => {
-                let [a, b, c] = self.operands(inst);
-                self.ins().fma(a, b, c)
+            Op::Fma if !self.has_fma => return None,
+            op if is_arithmetic(op) => {
+                let operands: SmallVec<[_; 3]> = inst.args().iter().map(|&arg| self.operand(arg, inst.form)).collect();
+                self.arithmetic(op, &operands)
             }
             Op::Cvt => {
                 let source = self.value(inst.arg(0));
@@ -121,6 +120,18 @@ impl Lowering<'_> {
         })
     }
 
+    pub fn arithmetic(&mut self, op: Op, operands: &[clif::Value]) -> clif::Value {
+        match (op, operands) {
+            (Op::FAdd, &[a, b]) => self.ins().fadd(a, b),
+            (Op::FSub, &[a, b]) => self.ins().fsub(a, b),
+            (Op::FMul, &[a, b]) => self.ins().fmul(a, b),
+            (Op::FDiv, &[a, b]) => self.ins().fdiv(a, b),
+            (Op::Sqrt, &[a]) => self.ins().sqrt(a),
+            (Op::Fma, &[a, b, c]) => self.ins().fma(a, b, c),
+            _ => unreachable!("{op:?} is not arithmetic"),
+        }
+    }
+
     /// The operand of a conversion from an integer, extended to 64 bits.
     pub fn integer_operand(&mut self, inst: &Inst) -> clif::Value {
         let kind = inst.int_kind();
@@ -133,7 +144,10 @@ impl Lowering<'_> {
     fn round_from_int(&mut self, inst: &Inst) -> clif::Value {
         let (kind, ty, integer) = (inst.int_kind(), clif_type(inst.form), self.integer_operand(inst));
         let convert = |this: &mut Self| match inst.form {
-            Form::F16 => this.half(&inst.with_attr(Rounding::Dynamic as u8)).expect("the host has the dynamic mode"),
+            Form::F16 => {
+                let half = this.half(&inst.with_attr(Rounding::Dynamic as u8));
+                half.or_else(|| this.evaluate(inst)).expect("the op has a result")
+            }
             _ => this.ins().fcvt_from_sint(ty, integer),
         };
         if is_exact(inst) {

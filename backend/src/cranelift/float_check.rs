@@ -6,6 +6,7 @@
 
 use super::float::is_exact;
 use super::lowering::{Lowering, clif_type};
+use super::stand_in::HostInstruction;
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::{self as clif, BlockArg, InstBuilder, types};
@@ -46,9 +47,10 @@ impl Lowering<'_> {
             Op::Fma => self.has_fma,
             Op::FromInt => !is_exact(inst),
             Op::Cvt if inst.form == Form::F64 => return true,
+            Op::FExt => return inst.form == Form::VF64 || HostInstruction::from_halves().is_some(),
             op => op == Op::Cvt || is_arithmetic(op),
         };
-        rounds && inst.form != Form::F16 && inst.rounding() == Rounding::Dynamic
+        rounds && inst.form.lane_bits() != 16 && inst.rounding() == Rounding::Dynamic
     }
 
     /// Lowers `value` if it joins the group. Otherwise it ends the group first, if it could see into it.
@@ -87,7 +89,9 @@ impl Lowering<'_> {
         } else if computes {
             let dies = |arg: &&Value| group.uses[**arg] == 1 && !group.steps.contains(arg);
             let is_full = group.held + inst.args().iter().filter(dies).count() > MAX_HELD;
-            return is_full || group.steps.len() >= MAX_STEPS || !self.can_share_check(inst);
+            // A widening reads lanes of another size, in which a NaN may not be one.
+            let hides_nan = inst.op == Op::FExt && self.uses_group(inst);
+            return is_full || hides_nan || group.steps.len() >= MAX_STEPS || !self.can_share_check(inst);
         } else if let Some(access) = inst.env_access() {
             let mut stores = group.steps.iter().filter_map(|&step| function[step].env_access());
             return stores.any(|store| {

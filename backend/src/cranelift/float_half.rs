@@ -1,112 +1,104 @@
-//! Half precision, which is computed in double and rounded once more.
+//! Half precision, which is computed in a wider format and rounded once more.
 //!
-//! Rounding twice does no harm: a double has more than twice the bits, and holds exactly any
-//! multiply-add that could come out near a tie. Infinities, NaNs and tiny results go to the evaluator.
+//! Rounding twice does no harm: a single has more than twice the bits, and a double holds exactly any
+//! multiply-add that could come out near a tie. NaNs go to the evaluator.
 
 use super::lowering::{Lowering, clif_type};
+use super::stand_in::HostInstruction;
 use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{self as clif, InstBuilder, immediates::Ieee64, types};
-use rvrun_ir::float::Format::{Double, Half};
-use rvrun_ir::{Form, Inst, IntKind, Op, Rounding};
-
-/// How many more bits of fraction a double has.
-const EXTRA: i64 = (Double.fraction_bits() - Half.fraction_bits()) as i64;
-/// How much larger a double's exponent is biased.
-const REBIAS: i32 = 1023 - 15;
-const SIGN: i64 = Half.sign_bit() as i64;
+use cranelift_codegen::ir::{self as clif, InstBuilder, types};
+use rvrun_ir::float::Format::{Double, Single};
+use rvrun_ir::{Form, Inst, IntKind, MemOp, Op, Rounding, Value};
 
 impl Lowering<'_> {
     pub fn half(&mut self, inst: &Inst) -> Option<clif::Value> {
-        let rounds = !matches!(inst.op, Op::FromHalf | Op::FSetcond | Op::FMin | Op::FMax | Op::ToInt);
-        if rounds && inst.rounding() != Rounding::Dynamic || inst.op == Op::ToInt && inst.rounding() == Rounding::Odd {
-            return None;
-        }
-        let double = match inst.op {
+        let (widen, narrow) = (HostInstruction::from_halves()?, HostInstruction::to_halves(Rounding::Dynamic)?);
+        let is_dynamic = inst.rounding() == Rounding::Dynamic;
+        let number = match inst.op {
+            Op::ToHalf => {
+                let (narrow, number) = (HostInstruction::to_halves(inst.rounding())?, self.value(inst.arg(0)));
+                return Some(self.round_to_half(inst, narrow, number));
+            }
+            Op::FromHalf => {
+                let number = self.widened(widen, inst.arg(0), inst.form == Form::F64);
+                return Some(self.evaluate_if_nan(inst, [number; 2], clif_type(inst.form), |_| number));
+            }
+            Op::ToInt if inst.rounding() != Rounding::Odd => {
+                let number = self.widened(widen, inst.arg(0), true);
+                return Some(self.round_to_int(inst, number));
+            }
+            Op::FSetcond | Op::FMin | Op::FMax => {
+                let [a, b] = [0, 1].map(|index| self.widened(widen, inst.arg(index), false));
+                return Some(self.evaluate_if_nan(inst, [a, b], types::I64, |this| {
+                    let single = match inst.op {
+                        Op::FSetcond => return this.compare_numbers(inst, a, b),
+                        Op::FMin => this.ins().fmin(a, b),
+                        _ => this.ins().fmax(a, b),
+                    };
+                    this.half_of(narrow, single)
+                }));
+            }
+            _ if !is_dynamic => return None,
+            // What a single cannot hold overflows a half anyway.
             Op::FromInt if inst.int_kind() == IntKind::U64 => {
                 let integer = self.value(inst.arg(0));
-                self.ins().fcvt_from_uint(types::F64, integer)
+                self.ins().fcvt_from_uint(types::F32, integer)
             }
             Op::FromInt => {
                 let integer = self.integer_operand(inst);
-                self.ins().fcvt_from_sint(types::F64, integer)
+                self.ins().fcvt_from_sint(types::F32, integer)
             }
-            Op::ToHalf => {
-                let number = self.value(inst.arg(0));
-                if inst.form == Form::F32 { self.ins().fpromote(types::F64, number) } else { number }
-            }
-            _ => return Some(self.on_finite_halves(inst)),
-        };
-        Some(self.round_to_half(inst, double))
-    }
-
-    fn on_finite_halves(&mut self, inst: &Inst) -> clif::Value {
-        let halves: Vec<_> = inst.args().iter().map(|&arg| self.value(arg)).collect();
-        // Only an exponent of all ones carries into the sign.
-        let carries = halves.iter().fold(self.int(0), |carries, &half| {
-            let exponent = self.ins().band_imm_u(half, Half.infinity() as i64);
-            let next = self.ins().iadd_imm_u(exponent, Half.smallest_normal() as i64);
-            self.ins().bor(carries, next)
-        });
-        let special = self.ins().band_imm_u(carries, SIGN);
-        self.evaluate_if(special, inst, clif_type(inst.form), |this| {
-            let doubles: Vec<_> = halves.iter().map(|&half| this.half_to_double(half)).collect();
-            let (a, b) = (doubles[0], doubles[doubles.len().min(2) - 1]);
-            let result = match inst.op {
-                Op::FromHalf => return if inst.form == Form::F32 { this.ins().fdemote(types::F32, a) } else { a },
-                Op::FSetcond => return this.compare_numbers(inst, a, b),
-                Op::ToInt => return this.round_to_int(inst, a),
-                Op::FAdd => this.ins().fadd(a, b),
-                Op::FSub => this.ins().fsub(a, b),
-                Op::FMul => this.ins().fmul(a, b),
-                Op::FDiv => this.ins().fdiv(a, b),
-                Op::Sqrt => this.ins().sqrt(a),
-                Op::FMin => this.ins().fmin(a, b),
-                Op::FMax => this.ins().fmax(a, b),
-                _ => {
-                    let product = this.ins().fmul(a, b);
-                    this.ins().fadd(product, doubles[2])
+            op => {
+                let operands: Vec<_> = inst.args().iter().map(|&arg| self.widened(widen, arg, op == Op::Fma)).collect();
+                if let [a, b, c] = operands[..] {
+                    let product = self.ins().fmul(a, b);
+                    self.ins().fadd(product, c)
+                } else {
+                    self.arithmetic(op, &operands)
                 }
-            };
-            this.round_to_half(inst, result)
-        })
+            }
+        };
+        Some(self.round_to_half(inst, narrow, number))
     }
 
-    fn scaled(&mut self, double: clif::Value, exponent: i32) -> clif::Value {
-        let factor = self.ins().f64const(Ieee64::with_bits(Double.power_of_two(exponent)));
-        self.ins().fmul(double, factor)
+    /// The other lanes are zeros, which raise no flag.
+    fn widened(&mut self, widen: HostInstruction, half: Value, is_double: bool) -> clif::Value {
+        let half = self.narrowed(half, MemOp::U16);
+        let word = self.ins().uextend(types::I32, half);
+        let halves = self.ins().scalar_to_vector(types::I32X4, word);
+        let singles = self.host_instruction(widen, Form::VF32, [halves; 2]);
+        let single = self.ins().extractlane(singles, 0);
+        if is_double { self.ins().fpromote(types::F64, single) } else { single }
     }
 
-    fn half_to_double(&mut self, half: clif::Value) -> clif::Value {
-        let raised = self.ins().ishl_imm_u(half, 48);
-        let spread = self.ins().sshr_imm_u(raised, 48 - EXTRA);
-        let bits = self.ins().band_imm_s(spread, i64::MIN | (SIGN - 1) << EXTRA);
-        let tiny = self.cast(bits, types::F64);
-        self.scaled(tiny, REBIAS)
+    fn half_of(&mut self, narrow: HostInstruction, single: clif::Value) -> clif::Value {
+        let singles = self.ins().splat(types::F32X4, single);
+        let halves = self.host_instruction(narrow, Form::V16, [singles; 2]);
+        let half = self.ins().extractlane(halves, 0);
+        self.widen(half, MemOp::U16)
     }
 
-    /// Adding a number whose last place is the half's makes the host round, and raise the inexact flag.
-    fn round_to_half(&mut self, inst: &Inst, double: clif::Value) -> clif::Value {
-        let rebias = i64::from(REBIAS) << Double.fraction_bits();
-        let [smallest, largest] = [Half.smallest_normal(), Half.infinity() - 1].map(|half| (half as i64) << EXTRA);
-        let bits = self.cast(double, types::I64);
+    fn round_to_half(&mut self, inst: &Inst, narrow: HostInstruction, number: clif::Value) -> clif::Value {
+        if self.cursor.func.dfg.value_type(number) == types::F32 {
+            return self.evaluate_if_nan(inst, [number; 2], types::I64, |this| this.half_of(narrow, number));
+        }
+        // A double goes through a single whose last bit stands for all that are lost, if it is in that range.
+        const LOST: i64 = (1 << (Double.fraction_bits() - Single.fraction_bits())) - 1;
+        let [least, limit] = [-126, 127].map(|exponent| Double.power_of_two(exponent) as i64);
+        let bits = self.cast(number, types::I64);
         let magnitude = self.ins().band_imm_s(bits, i64::MAX);
-        let above = self.ins().iadd_imm_s(magnitude, -(rebias + smallest));
-        let outside = self.ins().icmp_imm_s(IntCC::UnsignedGreaterThan, above, largest - smallest);
-        let nonzero = self.ins().icmp_imm_s(IntCC::NotEqual, magnitude, 0);
-        let rare = self.ins().band(outside, nonzero);
-        self.evaluate_if(rare, inst, types::I64, |this| {
-            let power = this.ins().band_imm_s(bits, -(Double.smallest_normal() as i64));
-            let power = this.cast(power, types::F64);
-            let shift = this.scaled(power, EXTRA as i32);
-            let shifted = this.ins().fadd(double, shift);
-            let rounded = this.ins().fsub(shifted, shift);
-            let tiny = this.scaled(rounded, -REBIAS);
-            let tiny = this.cast(tiny, types::I64);
-            let [magnitude, sign] = [(tiny, EXTRA, SIGN - 1), (bits, 48, SIGN)].map(|(bits, count, mask)| {
-                let lowered = this.ins().ushr_imm_u(bits, count);
-                this.ins().band_imm_u(lowered, mask)
-            });
-            this.ins().bor(magnitude, sign)
+        let above = self.ins().iadd_imm_s(magnitude, -least);
+        let is_outside = self.ins().icmp_imm_s(IntCC::UnsignedGreaterThan, above, limit - least);
+        let is_nonzero = self.ins().icmp_imm_s(IntCC::NotEqual, magnitude, 0);
+        let is_rare = self.ins().band(is_outside, is_nonzero);
+        self.evaluate_if(is_rare, inst, types::I64, |this| {
+            let lost = this.ins().band_imm_u(bits, LOST);
+            let carried = this.ins().iadd_imm_u(lost, LOST);
+            let sticky = this.ins().bor(bits, carried);
+            let kept = this.ins().band_imm_s(sticky, !LOST);
+            let double = this.cast(kept, types::F64);
+            let single = this.ins().fdemote(types::F32, double);
+            this.half_of(narrow, single)
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use super::lowering::{Lowering, OWN_MEMORY, clif_type};
 use super::machine::{Call, Symbol};
-use super::stand_in::HostInstruction;
+use super::stand_in::{HostInstruction, MULTIPLY_ADD};
 use crate::stubs::Stub;
 use crate::thread::at;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -37,11 +37,10 @@ impl Lowering<'_> {
     pub fn in_static_mode(&mut self, inst: &Inst) -> clif::Value {
         let mode = self.state_byte(at::FLOAT_MODE);
         let differs = self.ins().icmp_imm_u(IntCC::NotEqual, mode, i64::from(inst.attr));
-        let form = if inst.op == Op::ToHalf { Form::F16 } else { inst.form };
-        self.evaluate_if(differs, inst, clif_type(form), |this| {
+        self.evaluate_if(differs, inst, clif_type(inst.form), |this| {
             let dynamic = inst.with_attr(Rounding::Dynamic as u8);
             let result = this.float(&dynamic).or_else(|| this.evaluate(inst)).expect("the op has a result");
-            this.cast(result, clif_type(form))
+            this.cast(result, clif_type(inst.form))
         })
     }
 
@@ -56,12 +55,17 @@ impl Lowering<'_> {
             (Op::Cvt, Form::F32) => 0x5a,
             (Op::FSub, _) => 0x5c,
             (Op::FDiv, _) => 0x5e,
+            (Op::Fma, _) => MULTIPLY_ADD,
             _ => return None,
         };
         let source = self.function.type_of(inst.arg(0));
         let host = HostInstruction::rounded(opcode, source == Type::F64, inst.rounding())?;
         let lanes = |ty| if ty == Type::F64 { Form::VF64 } else { Form::VF32 };
-        let operands = [inst.arg(0), inst.arg(inst.args().len() - 1)].map(|arg| {
+        if inst.op == Op::Fma {
+            let addend = self.value(inst.arg(2));
+            self.store_own(addend, at::ADDEND);
+        }
+        let operands = [inst.arg(0), inst.arg(usize::from(inst.args().len() > 1))].map(|arg| {
             let number = self.value(arg);
             self.ins().splat(clif_type(lanes(source)), number)
         });

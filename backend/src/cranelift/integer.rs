@@ -28,7 +28,7 @@ impl Lowering<'_> {
                 self.widen(word, if inst.op == Op::Ext { MemOp::S32 } else { MemOp::U32 })
             }
             Op::Extrl => self.narrowed(inst.arg(0), MemOp::U32),
-            Op::Bitcast => self.operand(inst.arg(0), inst.form),
+            Op::Bitcast => self.lane_as_number(inst).unwrap_or_else(|| self.operand(inst.arg(0), inst.form)),
             Op::Extract | Op::Sextract => self.field(inst),
             Op::Setcond => {
                 let holds = self.compare(inst.cond(), inst.arg(0), inst.arg(1));

@@ -100,7 +100,7 @@ pub fn clif_type(form: Form) -> clif::Type {
         Form::F32 => types::F32,
         Form::F64 => types::F64,
         Form::Vec | Form::V8 => types::I8X16,
-        Form::V16 => types::I16X8,
+        Form::V16 | Form::VF16 => types::I16X8,
         Form::V32 => types::I32X4,
         Form::V64 => types::I64X2,
         Form::VF32 => types::F32X4,

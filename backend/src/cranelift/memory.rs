@@ -6,14 +6,14 @@ use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData
 use rvrun_ir::{Inst, MemOp, Op, Type, Value};
 
 /// An access that may trap is neither removed nor moved, and is listed with its location.
-const GUEST_MEMORY: MemFlagsData = MemFlagsData::new();
+pub const GUEST_MEMORY: MemFlagsData = MemFlagsData::new();
 
 /// Offsets are even, so none is the location of all ones, which means "none".
 pub fn guest_offset(location: SourceLoc) -> i32 {
     location.bits() as i32
 }
 
-fn int_type(size: MemOp) -> clif::Type {
+pub fn int_type(size: MemOp) -> clif::Type {
     clif::Type::int_with_byte_size(size.bytes() as u16).expect("the size is a power of two")
 }
 
@@ -28,6 +28,7 @@ impl Lowering<'_> {
                 self.store(inst.arg(0), size, GUEST_MEMORY, base, offset);
                 return None;
             }
+            Op::MaskedLd | Op::MaskedSt => return self.access_lanes(inst, base),
             Op::Cmpxchg => {
                 let [expected, new] = [1, 2].map(|index| self.narrowed(inst.arg(index), size));
                 self.ins().atomic_cas(GUEST_MEMORY, base, expected, new)

@@ -18,6 +18,8 @@ mod memory;
 mod stand_in;
 mod vector;
 mod vector_float;
+mod vector_half;
+mod vector_masked;
 mod vector_shift;
 mod vector_shuffle;
 

@@ -9,15 +9,25 @@ use cranelift_codegen::ir::{self as clif, InstBuilder, SourceLoc, types};
 use rvrun_host::{HostFeatures, has};
 use rvrun_ir::{Form, Rounding};
 
+/// The host's number for each static rounding mode that it has.
+const MODES: [u8; 4] = [0, 3, 1, 2];
+
 #[derive(Clone, Copy, PartialEq)]
 enum Encoding {
     Vex,
     /// From the map 0F3A, with an immediate of zero.
     VexImmediate,
+    /// With one source, which is given as both operands.
+    VexUnary,
+    /// Likewise, for `vcvtps2ph`, which exchanges the fields of source and target.
+    VexNarrowing(Rounding),
     Evex,
-    /// On the lowest lane, from the map 0F, in a rounding mode of its own. It raises no flag.
+    /// On the lowest lane, in a rounding mode of its own. It raises no flag. All but a multiply-add are from the map 0F.
     Rounded(Rounding),
 }
+
+/// The scalar `vfmadd231`. Its addend comes from a store to `at::ADDEND`.
+pub const MULTIPLY_ADD: u8 = 0xb9;
 
 /// An instruction on three vector registers, from the map 0F38 unless its encoding says otherwise.
 #[derive(Clone, Copy)]
@@ -40,8 +50,7 @@ impl HostInstruction {
 
     /// It takes doubles if `is_wide`, and otherwise singles.
     pub fn rounded(opcode: u8, is_wide: bool, rounding: Rounding) -> Option<HostInstruction> {
-        let host =
-            HostInstruction::avx512(opcode, is_wide).filter(|_| (rounding as u8) < Rounding::NearestAway as u8)?;
+        let host = HostInstruction::avx512(opcode, is_wide).filter(|_| (rounding as usize) < MODES.len())?;
         Some(HostInstruction { encoding: Encoding::Rounded(rounding), ..host })
     }
 
@@ -54,11 +63,26 @@ impl HostInstruction {
         })
     }
 
+    /// From the low four halves to singles.
+    pub fn from_halves() -> Option<HostInstruction> {
+        has(HostFeatures::F16C).then_some(HostInstruction {
+            encoding: Encoding::VexUnary,
+            opcode: 0x13,
+            is_wide: false,
+        })
+    }
+
+    pub fn to_halves(rounding: Rounding) -> Option<HostInstruction> {
+        let has_mode = rounding == Rounding::Dynamic || (rounding as usize) < MODES.len();
+        let host = HostInstruction::from_halves().filter(|_| has_mode)?;
+        Some(HostInstruction { encoding: Encoding::VexNarrowing(rounding), opcode: 0x1d, ..host })
+    }
+
     /// Rewrites the stand-in that `code` starts with.
     pub fn replace_stand_in(self, code: &mut [u8]) {
         let (escape, map, stand_in, at) = match self.encoding {
-            Encoding::Vex => (0xc4, 2, 0x00, 3),
-            Encoding::VexImmediate => (0xc4, 3, 0x0f, 3),
+            Encoding::Vex | Encoding::VexUnary => (0xc4, 2, 0x00, 3),
+            Encoding::VexImmediate | Encoding::VexNarrowing(_) => (0xc4, 3, 0x0f, 3),
             Encoding::Evex | Encoding::Rounded(_) => (0x62, 2, 0x40, 4),
         };
         let found = (code[0], code[1] & 7, code[at], code[at + 1] >> 6);
@@ -67,10 +91,19 @@ impl HostInstruction {
         code[at] = self.opcode;
         match self.encoding {
             Encoding::VexImmediate => code[at + 2] = 0,
+            Encoding::VexUnary => code[2] |= 0x78,
+            Encoding::VexNarrowing(rounding) => {
+                code[1] = code[1] & 0x5f | code[1] >> 2 & 0x20 | code[1] << 2 & 0x80;
+                code[2] |= 0x78;
+                code[at + 1] = 0xc0 | code[at + 1] >> 3 & 7 | code[at + 1] << 3 & 0x38;
+                code[at + 2] = MODES.get(rounding as usize).copied().unwrap_or(4);
+            }
             Encoding::Rounded(rounding) => {
-                code[1] = code[1] & !7 | 1;
-                code[2] = code[2] & !3 | 2 | u8::from(self.is_wide);
-                code[3] |= [0, 3, 1, 2][rounding as usize] << 5 | 0x10;
+                if self.opcode != MULTIPLY_ADD {
+                    code[1] = code[1] & !7 | 1;
+                    code[2] = code[2] & !3 | 2 | u8::from(self.is_wide);
+                }
+                code[3] |= MODES[rounding as usize] << 5 | 0x10;
             }
             _ => {}
         }
@@ -85,16 +118,16 @@ pub fn number(location: SourceLoc) -> Option<usize> {
 impl Lowering<'_> {
     pub fn host_instruction(&mut self, host: HostInstruction, form: Form, operands: [clif::Value; 2]) -> clif::Value {
         let ty =
-            if matches!(host.encoding, Encoding::Vex | Encoding::VexImmediate) { types::I8X16 } else { types::I64X2 };
+            if matches!(host.encoding, Encoding::Evex | Encoding::Rounded(_)) { types::I64X2 } else { types::I8X16 };
         // Cranelift does not look through a cast, so it merges neither a load nor another op into the stand-in.
         let [a, b] = operands.map(|operand| {
             let hidden = self.cast(operand, types::F32X4);
             self.cast(hidden, ty)
         });
         let result = match host.encoding {
-            Encoding::Vex => self.ins().x86_pshufb(a, b),
+            Encoding::Vex | Encoding::VexUnary => self.ins().x86_pshufb(a, b),
             // This is `vpalignr`, which names its operands the other way round.
-            Encoding::VexImmediate => self.shuffle_bytes(b, a, pattern(|byte| byte + 1)),
+            Encoding::VexImmediate | Encoding::VexNarrowing(_) => self.shuffle_bytes(b, a, pattern(|byte| byte + 1)),
             Encoding::Evex | Encoding::Rounded(_) => self.ins().imul(a, b),
         };
         let stand_in = self.cursor.func.dfg.value_def(result).unwrap_inst();

@@ -1,12 +1,13 @@
 //! The floating-point ops that only vectors have. As with scalars, the evaluator takes over at a NaN.
 
 use super::lowering::{Lowering, clif_type};
+use super::stand_in::HostInstruction;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use rvrun_ir::{FloatCond, Form, Inst, Op, Rounding};
 
 /// The same 32 bits in each lane.
-const fn words(word: u32) -> u128 {
+pub const fn words(word: u32) -> u128 {
     u128::MAX / u32::MAX as u128 * word as u128
 }
 
@@ -15,10 +16,6 @@ impl Lowering<'_> {
         let result = match (inst.op, inst.rounding()) {
             (Op::FCmp, _) => return Some(self.compare_lanes(inst)),
             (Op::ToInts, Rounding::Dynamic | Rounding::TowardZero) => return Some(self.round_lanes(inst)),
-            (Op::FExt, _) => {
-                let singles = self.operand(inst.arg(0), Form::VF32);
-                self.ins().fvpromote_low(singles)
-            }
             (Op::FNarrow, Rounding::Dynamic) => {
                 let doubles = self.operand(inst.arg(0), Form::VF64);
                 self.ins().fvdemote(doubles)
@@ -30,6 +27,15 @@ impl Lowering<'_> {
             _ => return None,
         };
         Some(self.evaluate_if_nan(inst, [result, result], clif_type(inst.form), |_| result))
+    }
+
+    pub fn widen_lanes(&mut self, inst: &Inst) -> Option<clif::Value> {
+        if inst.form == Form::VF64 {
+            let singles = self.operand(inst.arg(0), Form::VF32);
+            return Some(self.ins().fvpromote_low(singles));
+        }
+        let (widen, halves) = (HostInstruction::from_halves()?, self.value(inst.arg(0)));
+        Some(self.host_instruction(widen, Form::VF32, [halves; 2]))
     }
 
     fn compare_lanes(&mut self, inst: &Inst) -> clif::Value {

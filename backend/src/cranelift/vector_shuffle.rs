@@ -96,6 +96,19 @@ impl Lowering<'_> {
         self.ins().bitselect(mask, ones, zeros)
     }
 
+    /// A lane that is cast to a floating-point number need not pass through an integer register.
+    pub fn lane_as_number(&mut self, cast: &Inst) -> Option<clif::Value> {
+        let (source, form) = match (cast.form, self.function[cast.arg(0)]) {
+            (Form::F32, low @ Inst { op: Op::Extrl, .. }) => (self.function[low.arg(0)], Form::VF32),
+            (Form::F64, source) => (source, Form::VF64),
+            _ => return None,
+        };
+        (source.op == Op::GetLane && source.form.lane_bits() == form.lane_bits()).then(|| {
+            let numbers = self.operand(source.arg(0), form);
+            self.ins().extractlane(numbers, source.imm as u8)
+        })
+    }
+
     /// Copies a scalar into each lane. A floating-point number need not leave its register for that.
     pub fn splat(&mut self, inst: &Inst) -> clif::Value {
         let source = match self.function[inst.arg(0)] {

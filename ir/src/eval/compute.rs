@@ -81,7 +81,7 @@ fn by_lane(inst: &Inst, args: &[u128; 4], mut lane: impl FnMut([u64; 3]) -> u64)
     result
 }
 
-fn lane(vector: u128, index: u32, bits: u32) -> u64 {
+pub(super) fn lane(vector: u128, index: u32, bits: u32) -> u64 {
     (vector >> (index * bits) & ones(bits)) as u64
 }
 
@@ -164,7 +164,10 @@ fn float_lanes(inst: &Inst, args: &[u128; 4], state: &mut FloatState) -> u128 {
     let bits = inst.form.lane_bits();
     match inst.op {
         Op::FExt | Op::FNarrow => {
-            from_lanes(2, bits, |index| floating(inst, lane(args[0], index, 96 - bits), 0, 0, state))
+            let source = if inst.op == Op::FExt { bits / 2 } else { 2 * bits };
+            let mut unit = Unit::new(Format::of_bits(bits), inst.rounding(), state);
+            let convert = |index| unit.convert(Format::of_bits(source), lane(args[0], index, source));
+            from_lanes(128 / bits.max(source), bits, convert)
         }
         _ => by_lane(inst, args, |[a, b, c]| floating(inst, a, b, c, state)),
     }
@@ -188,7 +191,7 @@ fn floating(inst: &Inst, a: u64, b: u64, c: u64, state: &mut FloatState) -> u64 
         Op::WrFlags | Op::WrMode => 0,
         Op::FSetcond | Op::FTest => unit.compare(inst.float_cond(), a, b).into(),
         Op::FCmp => u64::from(unit.compare(inst.float_cond(), a, b)).wrapping_neg(),
-        Op::Cvt | Op::FExt | Op::FNarrow => unit.convert(if bits == 32 { Format::Double } else { Format::Single }, a),
+        Op::Cvt => unit.convert(if bits == 32 { Format::Double } else { Format::Single }, a),
         Op::ToHalf => unit.convert(format, a),
         Op::FromHalf => unit.convert(Format::Half, a),
         Op::ToInt => unit.round_to_int(inst.int_kind(), a),

@@ -1,6 +1,6 @@
 //! Runs a function, one instruction after another.
 
-use super::compute::{compute, holds, signed};
+use super::compute::{compute, holds, lane, signed};
 use crate::{Effects, EnvAccess, Function, Header, Inst, MemOp, Op, Trap, Type, Value};
 use cranelift_entity::EntityRef;
 use std::sync::atomic::{Ordering, fence};
@@ -128,6 +128,19 @@ unsafe fn access_env(inst: &Inst, stored: u128, env: *mut Header) -> u128 {
     extend(u128::from_le_bytes(bytes), access.size)
 }
 
+fn access_lanes(inst: &Inst, [base, mask, stored, _]: [u128; 4], machine: &mut impl Machine) -> Result<u128, Fault> {
+    let (bits, mut loaded) = (inst.form.lane_bits(), 0);
+    for index in (0..inst.form.lane_count()).filter(|&index| lane(mask, index, bits) >> (bits - 1) != 0) {
+        let address = (base as u64).wrapping_add_signed(inst.imm + i64::from(index * bits / 8));
+        if inst.op == Op::MaskedLd {
+            loaded |= machine.load(address, bits / 8)? << (index * bits);
+        } else {
+            machine.store(address, bits / 8, lane(stored, index, bits).into())?;
+        }
+    }
+    Ok(loaded)
+}
+
 fn access_memory(inst: &Inst, args: [u128; 4], machine: &mut impl Machine) -> Result<u128, Fault> {
     let size = inst.mem_op().bytes();
     let [a, b, c, _] = args.map(|bits| bits as u64);
@@ -141,6 +154,7 @@ fn access_memory(inst: &Inst, args: [u128; 4], machine: &mut impl Machine) -> Re
         }
     };
     let bits = match inst.op {
+        Op::MaskedLd | Op::MaskedSt => return access_lanes(inst, args, machine),
         Op::Xchg => update(&|_| b)?,
         Op::FetchAdd => update(&|old| old.wrapping_add(b))?,
         Op::Cmpxchg => machine.compare_exchange(a, size, b, c)?.into(),

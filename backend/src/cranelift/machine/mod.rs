@@ -7,6 +7,7 @@
 
 mod fault_stores;
 mod layout;
+mod opmask;
 mod read;
 mod write;
 

@@ -1,5 +1,6 @@
 //! Decodes Cranelift's output into blocks, as far as its entry reaches.
 
+use super::opmask::Opmask;
 use super::{Block, Call, End, Exit, FAR, Item, Listing, Symbol};
 use crate::assembler::Reg;
 use crate::cranelift::memory::guest_offset;
@@ -14,6 +15,9 @@ use iced_x86::{
 
 /// The offset that stands for the block which passes on an unexpected return.
 const UNEXPECTED_RETURN: usize = usize::MAX;
+
+/// Cranelift does not know the registers from this one on.
+const SPARE: Register = Register::XMM16;
 
 struct Reader<'a> {
     decoder: Decoder<'a>,
@@ -99,7 +103,7 @@ impl Reader<'_> {
         self.decoder.set_position(start).expect("a jump stays inside the function");
         self.decoder.set_ip(start as u64);
         let mut access = self.accesses.partition_point(|access| access.0 < start as u64);
-        let (mut items, mut announced) = (Vec::new(), None);
+        let (mut items, mut announced, mut opmask) = (Vec::new(), None, Opmask::default());
         let end = loop {
             let mut instruction = self.decoder.decode();
             assert!(!instruction.is_invalid(), "Cranelift's code can be decoded");
@@ -123,7 +127,7 @@ impl Reader<'_> {
                     self.accesses.get(access).filter(|access| access.0 == instruction.ip()) =>
                 {
                     access += 1;
-                    items.push(Item::Access(instruction, guest, Held::NONE));
+                    items.push(Item::Access(opmask.apply(instruction), guest, Held::NONE));
                     None
                 }
                 _ if instruction.code() == Opcode::Mov_r64_imm64 && self.symbol_in(&instruction).is_some() => {
@@ -133,9 +137,17 @@ impl Reader<'_> {
                     items.extend(as_rotation(instruction).map(Item::Plain));
                     None
                 }
+                _ if matches!(
+                    instruction.code(),
+                    Opcode::EVEX_Vfmadd231ss_xmm_k1z_xmm_xmmm32_er | Opcode::EVEX_Vfmadd231sd_xmm_k1z_xmm_xmmm64_er
+                ) =>
+                {
+                    items.extend(on_spare(instruction).map(Item::Plain));
+                    None
+                }
                 _ => {
                     rebase(&mut instruction, &mut items);
-                    items.extend(simplified(instruction, items.last()).map(Item::Plain));
+                    items.extend(simplified(opmask.set(instruction), items.last()).map(Item::Plain));
                     None
                 }
             };
@@ -197,18 +209,24 @@ fn take_address(items: &mut Vec<Item>, register: Register) -> Option<i32> {
     Some(place)
 }
 
-/// A double shift reads its target too, which its stand-in does not. With the source there, it
-/// rotates. Cranelift does not know the registers from `xmm16` on.
-fn as_rotation(mut shift: Instruction) -> [Instruction; 3] {
-    let copy = |target, source| {
-        let mut copy =
-            Instruction::with2(Opcode::EVEX_Vmovdqa64_xmm_k1z_xmmm128, target, source).expect("both are vectors");
-        copy.set_len(6);
-        copy
-    };
-    let target = shift.op0_register();
-    shift.set_op0_register(Register::XMM16);
-    [copy(Register::XMM16, shift.op1_register()), shift, copy(target, Register::XMM16)]
+/// A double shift reads its target too, which its stand-in does not. With the source there, it rotates.
+fn as_rotation(shift: Instruction) -> [Instruction; 3] {
+    let [shift, back] = on_spare(shift);
+    [copy_vector(SPARE, shift.op1_register()), shift, back]
+}
+
+/// Has `instruction` update `SPARE`, and copies that to its target.
+fn on_spare(mut instruction: Instruction) -> [Instruction; 2] {
+    let target = instruction.op0_register();
+    instruction.set_op0_register(SPARE);
+    [instruction, copy_vector(target, SPARE)]
+}
+
+fn copy_vector(target: Register, source: Register) -> Instruction {
+    let mut copy =
+        Instruction::with2(Opcode::EVEX_Vmovdqa64_xmm_k1z_xmmm128, target, source).expect("both are vectors");
+    copy.set_len(6);
+    copy
 }
 
 /// A move between two registers, unless they are one.
@@ -224,6 +242,7 @@ fn simplified(instruction: Instruction, before: Option<&Item>) -> Option<Instruc
     let target = instruction.op0_register();
     match instruction.code() {
         _ if place(&instruction) == Some(at::NOWHERE) => None,
+        _ if place(&instruction) == Some(at::ADDEND) => Some(copy_vector(SPARE, instruction.op1_register())),
         Opcode::Mov_r32_rm32 | Opcode::Mov_rm32_r32 if let Some(Item::Plain(before)) = before => {
             use Mnemonic::*;
             let clears =

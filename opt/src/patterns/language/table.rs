@@ -144,5 +144,5 @@ pub fn slot_form(slot: rvrun_ir::Slot, form: Form) -> Form {
 }
 
 pub fn is_float(form: Form) -> bool {
-    matches!(form, Form::F16 | Form::F32 | Form::F64 | Form::VF32 | Form::VF64)
+    matches!(form, Form::F16 | Form::F32 | Form::F64 | Form::VF16 | Form::VF32 | Form::VF64)
 }
