@@ -13,13 +13,12 @@ macro_rules! in_format {
 mod number;
 pub mod zfa;
 
-use crate::cpu::offsets;
 use crate::lift::{Illegal, Lifted, Lifter};
 use crate::table::{Insn, Row};
-use number::{absolute, constant, form, from_bits, magnitude, negated, operation, raw, saved, to_bits, with_sign_of};
+use number::{absolute, constant, form, from_bits, negated, operation, raw, saved, to_bits, with_sign_of};
 use rvrun_ir::float::Format::{self, Double, Half, Single};
 use rvrun_ir::float::Unit;
-use rvrun_ir::{Cond, FloatCond, Form, Header, Helper, HelperCall, Inst, IntKind, MemOp, Op, Rounding, Type, Value};
+use rvrun_ir::{Cond, FloatCond, Form, Header, Helper, HelperCall, Inst, IntKind, MemOp, Op, Rounding, Value};
 
 /// The rows that every precision has.
 #[rustfmt::skip]
@@ -177,8 +176,7 @@ fn from_int(format: Format, kind: IntKind) -> impl Fn(&Lifter, &Insn) -> Lifted 
 
 /// A bfloat16 is the upper half of a single. Multiplying by one changes only a NaN, as a conversion must.
 fn from_bfloat16(b: &Lifter, i: &Insn) -> Lifted {
-    let boxed = b.ld(Type::I64, offsets::f(i.rs1));
-    let bits = b.movcond(Cond::Eq, b.sar(boxed, 16), -1, b.shl(boxed, 16), Single.canonical_nan() as i64);
+    let bits = b.bfloat16(i.rs1);
     rounded(b, i, Form::F32, Op::FMul, &[from_bits(b, Single, bits), constant(b, Single, Single.power_of_two(0))])
 }
 
@@ -193,13 +191,18 @@ fn to_bfloat16(b: &Lifter, i: &Insn) -> Lifted {
     Ok(())
 }
 
-/// Counts the bounds that the magnitude reaches, which gives the bit of a positive number or a NaN.
-/// The bits of the negative numbers mirror those of the positive.
+/// For all but a normal number, it counts the bounds that the magnitude reaches, which gives the bit of a
+/// positive number or a NaN. The bits of the negative numbers mirror those of the positive.
 fn classify(b: &Lifter, i: &Insn, format: Format) {
-    let number = b.number(format, i.rs1);
-    let bits = magnitude(b, number);
-    let bounds = format.class_bounds();
-    let index = bounds.iter().fold(b.int(4), |index, &bound| b.add(index, b.setcond(Cond::Geu, bits, bound as i64)));
-    let mirrored = b.xor(index, b.shr(b.sar(to_bits(b, number), 63), 61));
-    b.set_x(i.rd, b.shl(b.int(1), b.movcond(Cond::Ltu, index, 8, mirrored, index)));
+    let signed = to_bits(b, b.number(format, i.rs1));
+    b.set_x(i.rd, b.movcond(Cond::Lt, signed, 0, b.int(1 << 1), 1 << 6));
+    let width = format.bits() - 1 - format.fraction_bits();
+    let above = b.sub(b.extract(signed, format.fraction_bits(), width), 1);
+    b.unlikely(Cond::Geu, above, (1_i64 << width) - 2, || {
+        let bits = b.extract(signed, 0, format.bits() - 1);
+        let reach = |index, bound| b.add(index, b.setcond(Cond::Geu, bits, bound as i64));
+        let index = format.class_bounds().into_iter().fold(b.int(4), reach);
+        let mirrored = b.xor(index, b.shr(b.sar(signed, 63), 61));
+        b.set_x(i.rd, b.shl(b.int(1), b.movcond(Cond::Ltu, index, 8, mirrored, index)));
+    });
 }

@@ -21,6 +21,12 @@ impl Lifter<'_> {
         self.movcond(Cond::Eq, nan_box, -1, number, format.canonical_nan() as i64)
     }
 
+    /// Likewise for a bfloat16, as the bits of a single in the low word.
+    pub fn bfloat16(&self, register: u8) -> Value {
+        let boxed = self.ld(Type::I64, offsets::f(register));
+        self.movcond(Cond::Eq, self.sar(boxed, 16), -1, self.shl(boxed, 16), Single.canonical_nan() as i64)
+    }
+
     /// Sets a register to a half, a single or a double, by the type of `number`.
     pub fn set_f(&self, register: u8, number: Value) {
         let format = format_of(self, number);
