@@ -1,13 +1,13 @@
 //! The instructions that set `vtype` and `vl`.
 
 use super::Observed;
-use super::state::{VectorState, Vtype};
+use super::profile::Guesses;
+use super::state::{Length, VectorState, Vtype};
 use crate::Cpu;
 use crate::cpu::offsets;
 use crate::lift::Lifter;
 use crate::table::{Insn, Row};
-use rvrun_ir::{Cond, Header, Helper, HelperCall, Op, Operand, Type, Value};
-use smallvec::SmallVec;
+use rvrun_ir::{Header, Helper, HelperCall, Op, Type, Value};
 
 #[rustfmt::skip]
 pub static ROWS: &[Row] = &[
@@ -39,38 +39,41 @@ fn vsetvli(b: &Lifter, i: &Insn) {
 }
 
 fn keep_length(b: &Lifter, i: &Insn, vtype: Vtype) {
-    if let Some((_, vl)) = b.vector.get().configuration() {
-        return set_constant(b, i, vtype, vl.min(vtype.vlmax(b.target.isa)));
+    let (observed, vlmax) = (b.observed.get(), vtype.vlmax(b.target.isa));
+    match b.vector.get().configuration() {
+        Some((_, Length::UpTo(most))) if most <= vlmax => {
+            b.st(vtype.bits() as i64, offsets::VTYPE);
+            return b.vector.set(VectorState::Known { vtype, vl: Some(Length::UpTo(most)) });
+        }
+        Some((_, Length::Exactly(vl))) => return set_constant(b, i, vtype, vl.min(vlmax)),
+        Some((_, vl)) => return set(b, i, vtype, limited(b, i, vtype), Some(vl.at_most(vlmax))),
+        None => {}
     }
-    let observed = b.observed.get();
     if b.specializes() && b.vector.get() == VectorState::Unknown {
-        let guesses = observed.guesses().map(|(_, vl)| (vtype, vl.min(vtype.vlmax(b.target.isa))));
-        try_guesses(b, i, guesses, None, || b.br(b.continuation(b.next_pc(), b.vector.get())));
+        let guesses = observed.guesses(b.target.isa).into_iter().map(|(_, vl)| (vtype, vl.at_most(vlmax)));
+        try_guesses(b, i, guesses.collect(), None, || b.br(b.continuation(b.next_pc(), b.vector.get())));
         if b.leave_to_learn(b.pc(), observed) {
             return;
         }
     }
-    set_variable(b, i, vtype);
+    set(b, i, vtype, limited(b, i, vtype), None);
 }
 
 /// The block ends here, so that the profile of the next one shows the lengths.
 fn request_length(b: &Lifter, i: &Insn, vtype: Vtype) {
     let observed = b.observed_at(b.next_pc());
     if let Some(observed) = observed {
-        // A strip-mined loop makes all its trips but the last with whole registers.
-        let whole = (observed.guesses().count() == 0).then(|| (vtype, vtype.vlmax(b.target.isa)));
-        try_guesses(b, i, observed.guesses().filter(|guess| guess.0 == vtype).chain(whole), None, || {
-            b.jump(b.next_pc())
-        });
+        let guesses = observed.lengths(vtype, b.target.isa).map(|vl| (vtype, vl));
+        try_guesses(b, i, guesses.collect(), None, || b.jump(b.next_pc()));
     }
-    set_variable(b, i, vtype);
+    set(b, i, vtype, limited(b, i, vtype), None);
     go_on_without_guess(b, observed);
 }
 
 fn vsetvl(b: &Lifter, i: &Insn) {
     let observed = b.observed_at(b.next_pc());
     if let Some(observed) = observed {
-        try_guesses(b, i, observed.guesses(), Some(b.x(i.rs2)), || b.jump(b.next_pc()));
+        try_guesses(b, i, observed.guesses(b.target.isa), Some(b.x(i.rs2)), || b.jump(b.next_pc()));
     }
     at_run_time(b, i, b.x(i.rs2));
     go_on_without_guess(b, observed);
@@ -83,25 +86,12 @@ fn go_on_without_guess(b: &Lifter, observed: Option<Observed>) {
 }
 
 /// For each guess that is right, sets it and runs `go_on`. `new_vtype` is there if it is no immediate.
-fn try_guesses(
-    b: &Lifter,
-    i: &Insn,
-    guesses: impl Iterator<Item = (Vtype, u32)>,
-    new_vtype: Option<Value>,
-    go_on: impl Fn(),
-) {
-    let mut distinct = SmallVec::<[_; 4]>::new();
-    guesses.for_each(|guess| distinct.extend((!distinct.contains(&guess)).then_some(guess)));
-    let requested = requested(b, i);
-    for &(vtype, vl) in &distinct {
-        let cond = if vl == vtype.vlmax(b.target.isa) { Cond::Ltu } else { Cond::Ne };
-        let mut objections = SmallVec::<[_; 2]>::from_elem((cond, requested, vl), 1);
-        objections.extend(new_vtype.map(|new| (Cond::Ne, new, vtype.bits() as u32)));
-        b.try_guess(&objections, distinct.last() == Some(&(vtype, vl)), || {
-            set_constant(b, i, vtype, vl);
-            go_on();
-        });
-    }
+fn try_guesses(b: &Lifter, i: &Insn, guesses: Guesses, new_vtype: Option<Value>, go_on: impl Fn()) {
+    let (requested, differs) = (requested(b, i), |vtype: Vtype| new_vtype.map(|new| b.xor(new, vtype.bits() as i64)));
+    b.try_guesses(&guesses, requested, differs, |vtype, vl| {
+        set(b, i, vtype, requested, Some(vl));
+        go_on();
+    });
 }
 
 /// The length that `vsetvli` or `vsetvl` asks for.
@@ -113,15 +103,17 @@ fn requested(b: &Lifter, i: &Insn) -> Value {
     }
 }
 
-fn set_variable(b: &Lifter, i: &Insn, vtype: Vtype) {
-    set(b, i, vtype, b.binary(Op::Umin, requested(b, i), i64::from(vtype.vlmax(b.target.isa))), None);
+fn limited(b: &Lifter, i: &Insn, vtype: Vtype) -> Value {
+    b.binary(Op::Umin, requested(b, i), i64::from(vtype.vlmax(b.target.isa)))
 }
 
 fn set_constant(b: &Lifter, i: &Insn, vtype: Vtype, vl: u32) {
-    set(b, i, vtype, i64::from(vl), Some(vl));
+    set(b, i, vtype, b.int(i64::from(vl)), Some(Length::Exactly(vl)));
 }
 
-fn set(b: &Lifter, i: &Insn, vtype: Vtype, vl: impl Operand, known_vl: Option<u32>) {
+fn set(b: &Lifter, i: &Insn, vtype: Vtype, vl: Value, known_vl: Option<Length>) {
+    let vl = if let Some(Length::Exactly(vl)) = known_vl { b.int(i64::from(vl)) } else { vl };
+    b.forget_length();
     b.st(vtype.bits() as i64, offsets::VTYPE);
     b.st(vl, offsets::VL);
     b.st(0, offsets::VSTART);

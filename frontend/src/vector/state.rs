@@ -70,19 +70,41 @@ impl Vtype {
     }
 }
 
+/// What is known of `vl`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Length {
+    Exactly(u32),
+    /// It is at least one.
+    UpTo(u32),
+}
+
+impl Length {
+    pub fn most(self) -> u32 {
+        let (Length::Exactly(most) | Length::UpTo(most)) = self;
+        most
+    }
+
+    pub fn at_most(self, vlmax: u32) -> Length {
+        match self {
+            Length::UpTo(most) if most.min(vlmax) > 1 => Length::UpTo(most.min(vlmax)),
+            _ => Length::Exactly(self.most().min(vlmax)),
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum VectorState {
     /// Nothing is known yet, and the profile may be tried.
     Unknown,
     /// Nothing is known, and nothing is to be guessed.
     Generic,
-    /// `vstart` is zero. `vl` is None if it is known only at run time.
-    Known { vtype: Vtype, vl: Option<u32> },
+    /// `vstart` is zero.
+    Known { vtype: Vtype, vl: Option<Length> },
 }
 
 impl VectorState {
-    /// `vtype` and `vl`, if both are known.
-    pub fn configuration(self) -> Option<(Vtype, u32)> {
+    /// `vtype` and `vl`, if something is known of both.
+    pub fn configuration(self) -> Option<(Vtype, Length)> {
         match self {
             VectorState::Known { vtype, vl } => Some((vtype, vl?)),
             _ => None,

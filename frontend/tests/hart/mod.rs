@@ -18,6 +18,8 @@ pub struct Hart {
     pub data: Box<Data>,
     /// Code is lifted as a region, for the state that it is entered in.
     pub specializes: bool,
+    /// What the profile has seen besides that state.
+    pub seen: Observed,
     /// What was lifted last.
     pub function: Function,
 }
@@ -27,7 +29,8 @@ impl Hart {
     pub fn new(cpu: &str, arguments: &[u64]) -> Hart {
         let isa = Isa::from_cpu(cpu).unwrap();
         let (cpu, data) = (Box::new(Cpu::new(&isa)), Box::new(Data([0; 256])));
-        let mut hart = Hart { isa, cpu, data, specializes: false, function: Function::default() };
+        let mut hart =
+            Hart { isa, cpu, data, specializes: false, seen: Observed::NOTHING, function: Function::default() };
         hart.cpu.x[A0..][..arguments.len()].copy_from_slice(arguments);
         hart.cpu.f[A0..][..arguments.len()].copy_from_slice(arguments);
         hart
@@ -41,7 +44,8 @@ impl Hart {
         loop {
             let target = Target { code: &program, isa: &self.isa, mode: self.cpu.mode() };
             let pc = self.cpu.header.pc;
-            match self.specializes.then(|| Plan::new(target, &Entry(pc, Observed::of(&self.cpu)), pc, usize::MAX)) {
+            let profile = Entry(pc, Observed::of(&self.cpu).and(self.seen));
+            match self.specializes.then(|| Plan::new(target, &profile, pc, usize::MAX)) {
                 Some(plan) => lift::region(target, &plan, &mut self.function),
                 None => lift::block(target, pc, &mut self.function),
             }

@@ -3,6 +3,7 @@
 use crate::Random;
 use crate::hart::Hart;
 use rvrun_backend::mxcsr;
+use rvrun_frontend::lift::Observed;
 use rvrun_frontend::table::{Kind, Row, disassemble, rows};
 use rvrun_frontend::{Cpu, Features};
 use rvrun_ir::{Op, Trap};
@@ -32,6 +33,15 @@ fn instance(random: &mut Random, row: &Row) -> u32 {
         };
         bits | operand.encode(value.into()).unwrap()
     })
+}
+
+/// With odd lengths in the profile, the code takes a `vl` below VLMAX at run time.
+fn vary_lengths(hart: &mut Hart) {
+    let mut other = hart.cpu.clone();
+    for vl in [1, 3] {
+        other.configure_vectors(hart.cpu.vtype, vl);
+        hart.seen = hart.seen.and(Observed::of(&other));
+    }
 }
 
 /// Runs an instance of `row` among others, both ways. Returns whether all were legal.
@@ -73,12 +83,17 @@ fn compare(random: &mut Random, row: &Row, others: &[&Row]) -> bool {
                 format!("vsetivli zero, {}, {}", random.below(17), vtype ^ random.pick(&[0, 8, 9]))
             }
             1 => format!("csrwi vxrm, {}", random.below(4)),
+            3 if !is_indexed(row) => format!("vsetvli zero, zero, {}", vtype ^ random.pick(&[0, 8, 9])),
             2 => "vmslt.vv v0, v8, v16".into(),
             _ => disassemble(instance(random, other), 0),
         };
         lines.insert(random.below(lines.len() as u64 + 1) as usize, line);
     }
     let source = lines.join("\n");
+
+    if random.below(2) == 0 {
+        vary_lengths(&mut hart);
+    }
 
     let (before, old_memory) = (hart.cpu.clone(), memory.clone());
     let mut run = |specializes| {
@@ -114,11 +129,27 @@ fn every_row_does_what_its_helper_does() {
     let tested: Vec<_> = rows().filter(is_tested).collect();
     let others: Vec<_> = tested.iter().copied().filter(|row| !accesses_memory(row)).collect();
     let mut random = Random(1);
-    let wanted = std::env::var("VECTOR_CASES").map_or(10, |count| count.parse().unwrap());
+    let wanted = std::env::var("VECTOR_CASES").map_or(16, |count| count.parse().unwrap());
     for row in tested {
         let legal = (0..500 * wanted).filter(|_| compare(&mut random, row, &others)).take(wanted).count();
         assert!(legal > 0, "no instance of {} was legal", row.syntax);
     }
+}
+
+#[test]
+fn a_varying_length_needs_no_helper() {
+    let mut hart = Hart::new("max", &[]);
+    hart.specializes = true;
+    hart.cpu.configure_vectors(0b001_001, 11);
+    vary_lengths(&mut hart);
+    hart.result("vle16.v v8, (s0); vfmacc.vv v8, v8, v10; vmslt.vv v0, v8, v10; vse16.v v8, (s0), v0.t");
+    let (function, mut pending) = (&hart.function, vec![hart.function.entry()]);
+    let mut ops = Vec::new();
+    while let Some(block) = pending.pop() {
+        ops.extend(function[block].insts.iter().map(|&value| function[value].op));
+        pending.extend(function[block].edges.iter().map(|edge| edge.target).filter(|&next| !function[next].cold));
+    }
+    assert!(ops.contains(&Op::MaskedLd) && !ops.contains(&Op::Call), "{function}");
 }
 
 #[test]

@@ -7,7 +7,7 @@ use rvrun_ir::Rounding;
 use rvrun_ir::float::{Format, flags};
 
 /// The specification's two tables. An entry is the exact result for the middle of its interval, rounded.
-static ESTIMATES: [[u8; 128]; 2] = {
+pub static ESTIMATES: [[u8; 128]; 2] = {
     let mut tables = [[0; 128]; 2];
     let mut index = 0;
     while index < 128 {

@@ -4,6 +4,8 @@ use super::run::{Run, ones};
 use crate::vector::VectorFile;
 use crate::vector::file::element;
 use crate::vector::shape::Shaped;
+use rvrun_host::{HostFeatures, has};
+use std::arch::x86_64::{_pdep_u64, _pext_u64};
 
 const RESULT: usize = VectorFile::RESULT;
 
@@ -97,19 +99,44 @@ pub fn gather<S: Shaped>(_: S, run: &mut Run) {
     by_sew!(run, at::<S>(run));
 }
 
+#[inline(always)]
+fn chosen(run: &Run, word: usize) -> u64 {
+    run.body(word) & run.mask_word(run.vs1, word)
+}
+
+/// Packs the chosen elements of eight bytes at a time. Returns how many bytes they all take.
+#[target_feature(enable = "bmi2,popcnt")]
+fn compress_by_words<const SEW: usize>(run: &mut Run) -> usize {
+    let total = SEW * run.words().map(|word| chosen(run, word).count_ones() as usize).sum::<usize>();
+    let (tail, lane, mut packed) = (run.cpu.v.get(run.vd + total, 8), ones(8 * SEW), 0);
+    for word in run.words() {
+        let bits = chosen(run, word);
+        for first in (0..(run.vl - 64 * word).min(64)).step_by(8 / SEW) {
+            let lowest = _pdep_u64(bits >> first, u64::MAX / lane);
+            let elements = run.cpu.v.get(run.vs2 + (64 * word + first) * SEW, 8);
+            run.cpu.v.set(run.vd + packed, 8, _pext_u64(elements, lowest * lane));
+            packed += SEW * lowest.count_ones() as usize;
+        }
+    }
+    run.cpu.v.set(run.vd + total, 8, tail);
+    total
+}
+
 /// The driver of `vcompress`.
 #[inline(always)]
 pub fn compress<S: Shaped>(_: S, run: &mut Run) {
     #[inline(always)]
     fn at<S: Shaped, const SEW: usize>(run: &mut Run) {
         let (vd, vs2, mut packed) = (run.vd, run.vs2, 0);
-        run.for_selected(
-            |run, word| run.body(word) & run.mask_word(run.vs1, word),
-            |file, index| {
+        if SEW <= 2 && has(HostFeatures::BMI2) && has(HostFeatures::POPCNT) {
+            // SAFETY: the host has both features.
+            packed = unsafe { compress_by_words::<SEW>(run) };
+        } else {
+            run.for_selected(chosen, |file, index| {
                 file.set(vd + packed, SEW, file.get(vs2 + index * SEW, SEW));
                 packed += SEW;
-            },
-        );
+            });
+        }
         if !run.is_empty() {
             run.fill_tail(packed, run.group_bytes(const { S::SHAPE.vd.size(SEW) }));
         }

@@ -25,7 +25,7 @@ pub fn sha2_schedule(site: &Site) -> Expanded {
     const OLD: [usize; 4] = [1, 2, 3, 4];
     const MIDDLE: [usize; 4] = [5, 6, 7, 8];
     const RECENT: [usize; 4] = [10, 11, 10, 11];
-    site.vl.is_multiple_of(4).then_some(())?;
+    site.need_exact_vl().filter(|()| site.vl.is_multiple_of(4))?;
     let (simd, layout) = (site.lanes(site.sew()), site.layout);
     let (sha2, parts) = if simd.size == 4 { (SHA256, 1) } else { (SHA512, 2) };
     let group = |group: usize| {

@@ -1,4 +1,4 @@
-//! Expands floating point in single and double precision.
+//! Expands floating point.
 //!
 //! A lane that is not active must raise no flag, so it computes with zeros, and divides by one.
 
@@ -6,13 +6,14 @@ use super::lanewise::Operation;
 use super::simd::Simd;
 use super::{CHUNK, Chunk, Expanded, Site, lanewise};
 use crate::vector::helper::{Arithmetic, Source, one};
-use rvrun_ir::float::Format;
-use rvrun_ir::{AttrKind, Cond, FloatCond, Form, Inst, IntKind, Op, Rounding, Type, Value};
+use crate::vector::shape::Numbers;
+use rvrun_ir::float::{Format, Unit};
+use rvrun_ir::{AttrKind, Cond, FloatCond, FloatState, Form, Inst, IntKind, Op, Rounding, Type, Value};
 use smallvec::SmallVec;
 
 impl Simd<'_, '_> {
     pub(super) fn float_form(self) -> Form {
-        if self.size == 4 { Form::VF32 } else { Form::VF64 }
+        [Form::VF16, Form::VF32, Form::VF64][self.size / 4]
     }
 
     pub(super) fn format(self) -> Format {
@@ -53,13 +54,19 @@ impl Simd<'_, '_> {
 }
 
 impl Site<'_, '_> {
-    /// Fails for halves, and in the rounding mode that the host lacks.
-    pub(super) fn need_host_floats(&self) -> Expanded {
-        self.need_host_mode().filter(|()| self.sew() >= 4)
+    /// Fails in the rounding mode that the host lacks.
+    pub(super) fn need_host_mode(&self) -> Expanded {
+        (self.b.target.mode.rounding == Some(Rounding::Dynamic)).then_some(())
     }
 
-    fn need_host_mode(&self) -> Expanded {
-        (self.b.target.mode.rounding == Some(Rounding::Dynamic)).then_some(())
+    /// Bails out if `operation` gives a lane that is above `limit` as an unsigned integer.
+    pub(super) fn bail_out_above(&self, size: usize, operation: &dyn Fn(&Chunk) -> Value, limit: u64) {
+        let simd = self.lanes(size);
+        self.with_chunks(size, operation, |chunk| {
+            let largest = (1..self.chunks(size)).fold(chunk(0), |all, next| simd.op(Op::Umax, all, chunk(next)));
+            let is_above = simd.cmp(Cond::Gtu, largest, simd.splat(limit));
+            self.bail_out_if(Cond::Ne, self.b.op(Op::SignBits, Form::V8, &[is_above]), 0);
+        });
     }
 }
 
@@ -82,8 +89,11 @@ impl Chunk<'_, '_, '_> {
         if size == self.size {
             return self.site.or_else(size, self.index, read(self), if is_divisor { one(self.format()) } else { 0 });
         }
-        let singles = self.narrower().harmless(source, is_divisor);
-        self.float(Op::FExt, &[self.pick(CHUNK / 2, |byte| (byte + CHUNK / 2 * self.index) % CHUNK, |_| singles)])
+        let narrow = self.narrower().harmless(source, is_divisor);
+        if self.site.shape.numbers == Numbers::Brain {
+            return self.shift(Op::Shls, self.extend(narrow, false, self.index % 2 == 1), 16);
+        }
+        self.float(Op::FExt, &[self.pick(CHUNK / 2, |byte| (byte + CHUNK / 2 * self.index) % CHUNK, |_| narrow)])
     }
 
     /// Integers in the order of the halves of `source`, with one zero.
@@ -101,7 +111,7 @@ impl Chunk<'_, '_, '_> {
 
 /// As `lanewise`, for an operation that needs the host's floating point.
 pub fn computing(site: &Site, operation: impl Fn(&Chunk) -> Value) -> Expanded {
-    site.need_host_floats()?;
+    site.need_host_mode()?;
     lanewise(site, operation)
 }
 
@@ -111,12 +121,7 @@ pub fn comparison(site: &Site, cond: FloatCond, [left, right]: [Source; 2], is_i
     if site.sew() > 2 {
         return computing(site, |c| finish(c, c.holds(cond, c.harmless(left, false), c.harmless(right, false))));
     }
-    let halves = site.lanes(2);
-    site.with_chunks(halves.size, &|c| c.largest(), |chunk| {
-        let largest = (1..site.chunks(halves.size)).fold(chunk(0), |all, next| halves.op(Op::Smax, all, chunk(next)));
-        let is_nan = halves.cmp(Cond::Gt, largest, halves.splat(Format::Half.infinity()));
-        site.bail_out_if(Cond::Ne, site.b.op(Op::SignBits, Form::V8, &[is_nan]), 0);
-    });
+    site.bail_out_above(2, &|c| c.largest(), Format::Half.infinity());
     let cond = match cond {
         FloatCond::Eq => Cond::Eq,
         FloatCond::Lt | FloatCond::QuietLt => Cond::Lt,
@@ -128,6 +133,7 @@ pub fn comparison(site: &Site, cond: FloatCond, [left, right]: [Source; 2], is_i
 pub fn arithmetic(site: &Site, Arithmetic { op, sources, negated }: Arithmetic) -> Expanded {
     computing(site, |c| {
         let operand = |index: usize| match c.harmless(sources[index], (op, index) == (Op::FDiv, 1)) {
+            number if negated[index] && c.size == 2 => c.xor(number, c.signs()),
             number if negated[index] => c.float(Op::FNeg, &[number]),
             number => number,
         };
@@ -135,11 +141,16 @@ pub fn arithmetic(site: &Site, Arithmetic { op, sources, negated }: Arithmetic) 
     })
 }
 
+/// Rounds the numbers that `wide` gives at twice SEW.
+fn round_to_narrow(site: &Site, wide: impl Fn(&Chunk) -> Value) -> Expanded {
+    let narrow = site.lanes(site.sew());
+    let join = |low, high| narrow.pick(CHUNK, |byte| byte % 8 + byte / 8 * CHUNK, |chunk| [low, high][chunk]);
+    site.narrow(&|c| narrow.float(Op::FNarrow, &[wide(c)]), &join)
+}
+
 pub fn narrow_floats(site: &Site) -> Expanded {
-    site.need_host_floats()?;
-    let singles = site.lanes(4);
-    let interleave = |low, high| singles.pick(CHUNK, |byte| byte % 8 + byte / 8 * CHUNK, |chunk| [low, high][chunk]);
-    site.narrow(&|c| singles.float(Op::FNarrow, &[c.fa()]), &interleave)
+    site.need_host_mode()?;
+    round_to_narrow(site, |c| c.fa())
 }
 
 /// Runs a conversion at the wider of its two widths.
@@ -154,9 +165,24 @@ fn int_kind(signed: bool, size: u8) -> IntKind {
     [[IntKind::U32, IntKind::U64], [IntKind::S32, IntKind::S64]][usize::from(signed)][usize::from(size == 8)]
 }
 
+/// Converts through 32 bits, and leaves to the helper the numbers that may not fit 16.
+fn to_short_integers(site: &Site, signed: bool, rounding: u8) -> Expanded {
+    let source = site.lanes(site.layout.vs2.size.into());
+    let (most, ignored) = if signed { (0x7fff, source.format().sign_bit()) } else { (0xffff, 0) };
+    let mut state = FloatState::default();
+    let limit = Unit::new(source.format(), Rounding::TowardZero, &mut state).round_from_int(IntKind::S32, most);
+    let magnitudes = |c: &Chunk| c.andc(c.fa(), c.splat(ignored));
+    site.bail_out_above(source.size, &magnitudes, limit);
+    let convert = |c: &Chunk| site.b.emit(Inst::new(Op::ToInts, Form::VF32, &[c.fa()]).with_attr(rounding));
+    site.narrow(&convert, &|low, high| site.truncate(low, high))
+}
+
 pub fn to_integers(site: &Site, signed: bool, truncate: bool) -> Expanded {
-    site.need_host_floats()?;
+    site.need_host_mode().filter(|()| site.sew() > 1)?;
     let rounding = if truncate { Rounding::TowardZero } else { Rounding::Dynamic } as u8;
+    if site.layout.vd.size == 2 {
+        return to_short_integers(site, signed, rounding);
+    }
     let kind = int_kind(signed, site.layout.vd.size);
     convert(site, |c| {
         let numbers = c.fa();
@@ -170,9 +196,14 @@ pub fn to_integers(site: &Site, signed: bool, truncate: bool) -> Expanded {
 
 pub fn from_integers(site: &Site, signed: bool) -> Expanded {
     let (size, result) = (site.layout.vs2.size, site.lanes(site.layout.vd.size.into()));
-    site.need_host_mode().filter(|()| result.size >= 4)?;
+    site.need_host_mode()?;
     // Narrow integers are not negative once they are extended by zeros.
     let kind = int_kind(signed || size < 4, size);
+    if result.size == 2 {
+        // What a single cannot hold overflows a half anyway.
+        let singles = |c: &Chunk| c.float(Op::FromInts, &[site.or_else(c.size, c.index, c.first(signed), 0)]);
+        return (site.sew() == 2 && kind == IntKind::S32).then(|| round_to_narrow(site, singles))?;
+    }
     convert(site, |c| {
         let integers = site.or_else(c.size, c.index, c.first(signed), 0);
         if (c.size, kind) == (4, IntKind::S32) {

@@ -1,7 +1,6 @@
 //! Expands what reads or writes masks. A mask is handled in 64-bit words, on the host's integer unit.
 
 use super::{CHUNK, Expanded, Site};
-use crate::vector::helper::ones;
 use rvrun_ir::{Builder, Cond, Op, Value};
 use smallvec::SmallVec;
 
@@ -9,32 +8,24 @@ use smallvec::SmallVec;
 const MAX_WORDS: usize = 4;
 
 impl Site<'_, '_> {
-    fn words(&self) -> usize {
-        self.vl.div_ceil(64)
-    }
-
-    fn body(&self, word: usize) -> i64 {
-        ones(self.vl.saturating_sub(64 * word)) as i64
-    }
-
-    /// The bits of a word of `register` that belong to active elements.
-    pub(super) fn active_bits(&self, register: u8, word: usize) -> Value {
-        let bits = self.b.and(self.mask_word(register, word), self.body(word));
-        if self.masked && register != 0 { self.b.and(bits, self.mask_word(0, word)) } else { bits }
-    }
-
     /// Sets the active bits of the mask `vd` from `words`.
     fn write_mask(&self, words: &[Value]) {
         let (b, vd, fills_tail) = (self.b, self.layout.vd.first, self.b.target.isa.tail_ones);
         for (word, &new) in words.iter().enumerate() {
-            let body = self.body(word);
-            let active = if self.masked { self.active_bits(0, word) } else { b.int(body) };
-            let filled = if self.fills_inactive() { body } else { 0 } | if fills_tail { !body } else { 0 };
-            let others = b.andc(b.or(self.mask_word(vd, word), filled), active);
-            self.store(vd, 8 * word, if !self.masked && body == -1 { new } else { b.or(b.and(new, active), others) });
+            let body = self.body_bits(word);
+            let active = if self.masked { self.active_bits(0, word) } else { body };
+            let mut others = self.mask_word(vd, word);
+            if self.fills_inactive() {
+                others = b.or(others, body);
+            }
+            if fills_tail {
+                others = b.or(others, b.not(body));
+            }
+            let is_whole = self.lanes(8).known(active) == Some(u64::MAX);
+            self.set_mask_word(vd, word, if is_whole { new } else { b.or(b.and(new, active), b.andc(others, active)) });
         }
         if fills_tail {
-            (words.len()..self.vlenb() / 8).for_each(|word| self.store(vd, 8 * word, b.int(-1)));
+            (words.len()..self.vlenb() / 8).for_each(|word| self.set_mask_word(vd, word, b.int(-1)));
         }
     }
 

@@ -12,7 +12,7 @@ use crate::vector::VectorState;
 use crate::vector::helper::ones;
 use crate::vector::rows::memory::{Addressing, Encoding};
 use crate::vector::shape::Group;
-use rvrun_ir::{Cond, Edge, MemOp, Type, Value};
+use rvrun_ir::{Cond, Edge, Inst, MemOp, Op, Type, Value};
 use smallvec::SmallVec;
 
 const PAGE: u64 = 4096;
@@ -25,24 +25,25 @@ type Chunks = SmallVec<[Value; 8]>;
 
 pub fn access(site: &Site, encoding: Encoding) -> Expanded {
     let base = site.b.x(site.insn.rs1);
-    let elements = site.vl * encoding.fields;
+    let most = match (site.is_selective(), site.run_time_vl) {
+        (true, _) if encoding.is_store => MAX_BRANCHES,
+        (_, Some(_)) => MAX_ELEMENTS / 2,
+        _ => MAX_ELEMENTS,
+    };
     match (encoding.addressing, encoding.is_store) {
         (Addressing::Mask, _) => site.access_mask(base, encoding.is_store)?,
         // The first active element need not be the one that may trap.
         (Addressing::FirstFault, _) if site.masked => return None,
-        (Addressing::Unit, false) if !site.masked => site.load_contiguous(base),
-        (Addressing::Unit | Addressing::FirstFault, false) if site.vl <= 64 || !site.masked => {
+        (Addressing::FirstFault, _) => {
             site.stay_in_page(base);
             site.load_contiguous(base);
         }
-        (Addressing::Unit, true) if !site.masked => site.store_contiguous(base),
-        (Addressing::Unit, true) if site.vl <= 64 => site.store_masked(base, encoding),
+        (Addressing::Unit, false) => site.load_contiguous(base),
+        (Addressing::Unit, true) => site.store_contiguous(base),
         (Addressing::Strided, false) if site.insn.rs2 == 0 && site.vl <= 64 => site.load_broadcast(base),
-        (_, false) if elements <= MAX_ELEMENTS => site.load_elements(base, encoding),
-        (_, true) if elements <= if site.masked { MAX_BRANCHES } else { MAX_ELEMENTS } => {
-            site.store_elements(base, encoding);
-        }
-        _ => return None,
+        _ if site.vl * encoding.fields > most => return None,
+        (_, false) => site.load_elements(base, encoding),
+        (_, true) => site.store_elements(base, encoding),
     }
     Some(())
 }
@@ -181,20 +182,43 @@ impl Site<'_, '_> {
         }
     }
 
+    /// All ones in the lanes of a chunk of memory that belong to active segments.
+    fn active_in_memory(&self, chunk: usize) -> Value {
+        let (simd, fields) = (self.lanes(self.size()), self.fields());
+        if let Some(vl) = self.run_time_vl.filter(|_| !self.masked) {
+            let count = if fields == 1 { vl } else { self.b.binary(Op::Mul, vl, fields as i64) };
+            return self.lanes_below(simd.size, chunk, count, self.vl * fields);
+        }
+        let place = |byte| (CHUNK * chunk + byte) / simd.size / fields * simd.size + byte % simd.size;
+        simd.pick(CHUNK, place, |chunk| self.active(simd.size, chunk).expect("there is a mask"))
+    }
+
+    /// `op` is `MaskedLd` or `MaskedSt`.
+    fn access_active(&self, op: Op, base: Value, chunk: usize, stored: Option<Value>) -> Value {
+        let (base, offset) = self.b.untagged(base, (CHUNK * chunk) as i64);
+        let args: Chunks = [base, self.active_in_memory(chunk)].into_iter().chain(stored).collect();
+        self.b.emit(Inst::new(op, self.lanes(self.size()).form(), &args).with_imm(offset))
+    }
+
     fn load_contiguous(&self, base: Value) {
         let (simd, bytes) = (self.lanes(self.size()), self.contiguous_bytes());
-        let load = |chunk: usize| simd.load_bytes((bytes - CHUNK * chunk).min(CHUNK), base, CHUNK * chunk);
-        if self.fields() == 1 && !self.masked {
+        let load = |chunk: usize| match self.is_selective() {
+            true => self.access_active(Op::MaskedLd, base, chunk, None),
+            false => simd.load_bytes((bytes - CHUNK * chunk).min(CHUNK), base, CHUNK * chunk),
+        };
+        if self.fields() == 1 && !self.fills_inactive() {
             return self.write(self.layout.vd, load);
         }
-        let row = self.if_any_active(|| (0..bytes.div_ceil(CHUNK)).map(load).collect());
+        let row = (0..bytes.div_ceil(CHUNK)).map(load).collect();
         self.write_fields(&simd.separated(&row, self.fields(), self.vl).into_iter().flatten().collect::<Chunks>());
     }
 
     fn store_contiguous(&self, base: Value) {
         let (simd, bytes) = (self.lanes(self.size()), self.contiguous_bytes());
-        let store =
-            |chunk: usize, value| simd.store_bytes(value, (bytes - CHUNK * chunk).min(CHUNK), base, CHUNK * chunk);
+        let store = |chunk: usize, value| match self.is_selective() {
+            true => _ = self.access_active(Op::MaskedSt, base, chunk, Some(value)),
+            false => simd.store_bytes(value, (bytes - CHUNK * chunk).min(CHUNK), base, CHUNK * chunk),
+        };
         if self.fields() == 1 {
             return (0..self.chunks(simd.size)).for_each(|chunk| store(chunk, self.read(self.layout.vd, chunk)));
         }
@@ -203,29 +227,9 @@ impl Site<'_, '_> {
         row.into_iter().enumerate().for_each(|(chunk, value)| store(chunk, value));
     }
 
-    /// Inactive elements must not be written, even with what they hold. Often all are alike.
-    fn store_masked(&self, base: Value, encoding: Encoding) {
-        let (b, active) = (self.b, self.active_bits(0, 0));
-        let [any, all, some, done] = [(); 4].map(|()| b.block());
-        b.brcond(Cond::Ne, active, 0, any, done);
-        b.switch_to(any);
-        b.brcond(Cond::Eq, active, ones(self.vl) as i64, all, some);
-        b.switch_to(all);
-        self.store_contiguous(base);
-        b.br(done);
-        b.switch_to(some);
-        if self.vl * self.fields() <= MAX_BRANCHES {
-            self.store_elements(base, encoding)
-        } else {
-            (self.call_helper)()
-        }
-        b.br(done);
-        b.switch_to(done);
-    }
-
     fn access_mask(&self, base: Value, is_store: bool) -> Expanded {
         let (b, register, bytes) = (self.b, self.layout.vd.first, self.vl.div_ceil(8));
-        (bytes.is_power_of_two() && bytes <= 8 && !b.target.isa.tail_ones).then_some(())?;
+        self.need_exact_vl().filter(|()| bytes.is_power_of_two() && bytes <= 8 && !b.target.isa.tail_ones)?;
         let word = self.mask_word(register, 0);
         if is_store {
             b.guest_st(sized(bytes), word, base, 0);
@@ -245,37 +249,44 @@ impl Site<'_, '_> {
         }
     }
 
-    /// The address of each segment, as a base and an offset. Each is computed when it is asked for.
-    fn addresses(&self, base: Value, encoding: Encoding) -> impl Iterator<Item = (Value, usize)> {
+    /// The address of each segment, which is computed when it is asked for.
+    fn addresses(&self, base: Value, encoding: Encoding) -> impl Iterator<Item = Value> {
         let (b, indices, mut next) = (self.b, self.lanes(encoding.size), base);
         (0..self.vl).map(move |segment| match encoding.addressing {
             Addressing::Indexed => {
                 let chunk = self.read(self.layout.vs2, segment / indices.count());
-                (b.add(base, indices.get(chunk, segment % indices.count())), 0)
+                b.add(base, indices.get(chunk, segment % indices.count()))
             }
-            Addressing::Strided if segment > 0 => {
+            _ if segment == 0 => base,
+            _ => {
                 next = b.add(next, b.x(self.insn.rs2));
-                (next, 0)
+                next
             }
-            _ => (base, segment * self.size() * self.fields()),
         })
     }
 
-    fn mask_bit(&self, element: usize) -> Value {
-        self.b.and(self.mask_word(0, 0), 1_i64 << element)
+    /// Gives the comparison that says whether an element is active, unless it is sure to be.
+    fn activity(&self) -> impl Fn(usize) -> Option<(Cond, Value, i64)> {
+        let bits = self.masked.then(|| self.active_bits(0, 0));
+        move |element| match bits {
+            Some(bits) => Some((Cond::Ne, self.b.and(bits, 1_i64 << element), 0)),
+            None => self.run_time_vl.filter(|_| element > 0).map(|vl| (Cond::Gtu, vl, element as i64)),
+        }
     }
 
     /// An inactive element is loaded from where an active one is, which needs no branch.
     fn load_elements(&self, base: Value, encoding: Encoding) {
-        let simd = self.lanes(self.size());
-        let if_active = |other, (segment, address)| self.b.movcond(Cond::Ne, self.mask_bit(segment), 0, address, other);
-        let addresses = || self.addresses(base, encoding).map(|(address, _)| address).enumerate();
+        let (simd, activity) = (self.lanes(self.size()), self.activity());
+        let if_active = |other, (segment, address)| {
+            activity(segment).map_or(address, |(cond, a, b)| self.b.movcond(cond, a, b, address, other))
+        };
+        let addresses = || self.addresses(base, encoding).enumerate();
         self.write_fields(&self.if_any_active(|| {
-            let safe = self.masked.then(|| addresses().fold(base, if_active));
+            let mut safe = self.masked.then(|| addresses().fold(base, if_active));
             let mut fields = vec![Chunks::new(); self.fields()];
             for (segment, address) in addresses() {
                 let (address, lane) =
-                    (safe.map_or(address, |safe| if_active(safe, (segment, address))), segment % simd.count());
+                    (if_active(*safe.get_or_insert(address), (segment, address)), segment % simd.count());
                 for (field, chunks) in fields.iter_mut().enumerate() {
                     let so_far = if lane == 0 { None } else { chunks.pop() };
                     chunks.push(simd.load_lane(so_far, lane, address, field * simd.size));
@@ -286,17 +297,17 @@ impl Site<'_, '_> {
     }
 
     fn store_elements(&self, base: Value, encoding: Encoding) {
-        let (b, simd) = (self.b, self.lanes(self.size()));
-        for (segment, (address, offset)) in self.addresses(base, encoding).enumerate() {
-            let skipped = self.masked.then(|| {
+        let (b, simd, activity) = (self.b, self.lanes(self.size()), self.activity());
+        for (segment, address) in self.addresses(base, encoding).enumerate() {
+            let skipped = activity(segment).map(|(cond, left, right)| {
                 let (active, next) = (b.block(), b.block());
-                b.brcond(Cond::Ne, self.mask_bit(segment), 0, active, next);
+                b.brcond(cond, left, right, active, next);
                 b.switch_to(active);
                 next
             });
             for field in 0..self.fields() {
                 let chunk = self.read(self.field(field), segment / simd.count());
-                simd.store_lane(chunk, segment % simd.count(), address, offset + field * simd.size);
+                simd.store_lane(chunk, segment % simd.count(), address, field * simd.size);
             }
             if let Some(next) = skipped {
                 b.br(next);

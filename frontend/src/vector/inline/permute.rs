@@ -54,14 +54,14 @@ impl Site<'_, '_> {
     }
 
     /// The scalar operand as a number of bytes, at most those of the source. If it is not known, it is
-    /// in each byte of a vector, to look up so many chunks with.
-    fn distance(&self, chunks: usize) -> Option<Result<usize, Value>> {
+    /// in each byte of a vector.
+    fn distance(&self) -> Option<Result<usize, Value>> {
         let (b, scalar, bytes) = (self.b, self.scalar()?, self.lanes(1));
         if let Some(known) = bytes.known(scalar) {
             return Some(Ok(known.min(self.vlmax() as u64) as usize * self.sew()));
         }
         let clamped = || b.binary(Op::Umin, scalar, self.vlmax() as i64);
-        self.can_look_up(chunks).then(|| Err(bytes.dup(b.shl(clamped(), i64::from(self.sew().ilog2())))))
+        self.can_look_up(1).then(|| Err(bytes.dup(b.shl(clamped(), i64::from(self.sew().ilog2())))))
     }
 
     /// A chunk of `vs1` at SEW. An index that does not fit becomes another that is out of range.
@@ -77,15 +77,17 @@ impl Site<'_, '_> {
         wide.pick(self.used(self.sew(), chunk), place, |part| clamped(parts * chunk + part))
     }
 
-    /// `count` chunks of `vs2`, from the one that holds element `index` on. A search by branches finds it.
-    fn chunks_from(&self, index: Value, count: usize) -> Vec<Value> {
-        let (b, done) = (self.b, self.b.block());
+    /// What `row` gives for the chunk that holds element `index`. A search by branches finds that.
+    fn by_chunk_of(&self, index: Value, row: impl Fn(usize) -> Vec<Value>) -> Vec<Value> {
+        let (b, done, mut count) = (self.b, self.b.block(), 0);
         let mut pending = vec![(b.block(), 0..self.source_chunks() + 1)];
         b.br(pending[0].0);
         while let Some((block, firsts)) = pending.pop() {
             b.switch_to(block);
             if firsts.len() == 1 {
-                b.br(Edge { target: done, args: (0..count).map(|chunk| self.source(firsts.start + chunk)).collect() });
+                let chunks = row(firsts.start);
+                count = chunks.len();
+                b.br(Edge { target: done, args: chunks.into_iter().collect() });
                 continue;
             }
             let (middle, below, above) = (firsts.start.midpoint(firsts.end), b.block(), b.block());
@@ -94,6 +96,11 @@ impl Site<'_, '_> {
         }
         b.switch_to(done);
         (0..count).map(|_| b.param(done, Type::Vec)).collect()
+    }
+
+    /// `count` chunks of `vs2`, from the one that holds element `index` on.
+    fn chunks_from(&self, index: Value, count: usize) -> Vec<Value> {
+        self.by_chunk_of(index, |first| (first..first + count).map(|chunk| self.source(chunk)).collect())
     }
 
     /// Each byte of a distance, without its whole chunks.
@@ -113,7 +120,7 @@ impl Site<'_, '_> {
 }
 
 pub fn slide_down(site: &Site) -> Expanded {
-    let (distance, chunks, simd) = (site.distance(1)?, site.chunks(site.sew()), site.lanes(1));
+    let (distance, chunks, simd) = (site.distance()?, site.chunks(site.sew()), site.lanes(1));
     if let Some(bytes) = distance.err().filter(|_| !site.can_look_up(chunks)) {
         let places = simd.add(site.places(0), site.within_chunk(bytes));
         let row = site.chunks_from(site.scalar()?, chunks + 1);
@@ -129,8 +136,15 @@ pub fn slide_down(site: &Site) -> Expanded {
 
 pub fn slide_up(site: &Site) -> Expanded {
     // The elements below the distance would have to be spared the ones.
-    let distance = site.distance(site.chunks(site.sew())).filter(|_| !site.fills_inactive())?;
-    let (simd, vd) = (site.lanes(1), site.layout.vd);
+    let distance = site.distance().filter(|_| !site.fills_inactive())?;
+    let (simd, vd, chunks) = (site.lanes(1), site.layout.vd, site.chunks(site.sew()));
+    let row = match distance {
+        Err(_) if !site.can_look_up(chunks) => {
+            let earlier = |skipped| (0..=chunks).map(|chunk| site.source(chunk.saturating_sub(skipped + 1))).collect();
+            Some(site.by_chunk_of(site.scalar()?, earlier))
+        }
+        _ => None,
+    };
     site.write(vd, |chunk| match distance.map(|bytes| (bytes, bytes.saturating_sub(CHUNK * chunk))) {
         Ok((_, CHUNK..)) => site.read(vd, chunk),
         Ok((bytes, 0)) => site.slid(chunk, -(bytes as isize)),
@@ -138,7 +152,12 @@ pub fn slide_up(site: &Site) -> Expanded {
             simd.select(simd.low_bytes(kept), site.get(vd.first, chunk, kept), site.slid(chunk, -(bytes as isize)))
         }
         Err(bytes) => {
-            let slid = site.look_up(simd.sub(site.places(chunk), bytes), 0..chunk + 1);
+            let slid = match &row {
+                Some(row) => {
+                    simd.shuffle(row[chunk], row[chunk + 1], simd.sub(site.places(1), site.within_chunk(bytes)))
+                }
+                None => site.look_up(simd.sub(site.places(chunk), bytes), 0..chunk + 1),
+            };
             simd.select(simd.cmp(Cond::Ltu, site.places(chunk), bytes), site.read(vd, chunk), slid)
         }
     });
@@ -150,7 +169,13 @@ pub fn slide_one_up(site: &Site) -> Expanded {
 }
 
 pub fn slide_one_down(site: &Site) -> Expanded {
-    slide_one(site, site.sew() as isize, site.vl - 1)
+    let Some(vl) = site.run_time_vl else { return slide_one(site, site.sew() as isize, site.vl - 1) };
+    let simd = site.lanes(site.sew());
+    let (last, copies) = (site.b.sub(vl, 1), simd.dup(site.scalar()?));
+    site.write(site.layout.vd, |chunk| {
+        simd.select(site.lanes_below(simd.size, chunk, last, site.vl), site.slid(chunk, simd.size as isize), copies)
+    });
+    Some(())
 }
 
 fn slide_one(site: &Site, distance: isize, entering: usize) -> Expanded {
@@ -164,7 +189,7 @@ fn slide_one(site: &Site, distance: isize, entering: usize) -> Expanded {
 
 pub fn broadcast(site: &Site) -> Expanded {
     let (simd, bytes) = (site.lanes(site.sew()), site.lanes(1));
-    let copies = match site.distance(1)? {
+    let copies = match site.distance()? {
         Ok(place) => simd.broadcast(site.source(place / CHUNK), place % CHUNK / simd.size),
         Err(place) if site.source_chunks() <= 2 => {
             site.look_up(bytes.add(site.within_lanes(), place), 0..site.source_chunks())
@@ -200,7 +225,7 @@ pub fn compress(site: &Site) -> Expanded {
     let (b, size, bytes) = (site.b, site.sew(), site.lanes(1));
     let chunks = site.chunks(size);
     (site.vl <= 8 && chunks * chunks <= MAX_LOOKUPS).then_some(())?;
-    let mask = site.mask_word(site.layout.vs1.first, 0);
+    let mask = site.active_bits(site.layout.vs1.first, 0);
     let prepend = |places, element: usize| {
         let longer = b.or(b.shl(places, 8), (element * size) as i64);
         b.movcond(Cond::Ne, b.and(mask, 1_i64 << element), 0, longer, places)
@@ -240,7 +265,7 @@ pub fn move_whole(site: &Site) -> Expanded {
         // It is likely a mask, which is kept in words.
         (0..2).for_each(|word| site.store(vd.first, 8 * word, site.mask_word(vs2.first, word)));
     } else {
-        (0..bytes / CHUNK).for_each(|chunk| site.put(vd.first, chunk, CHUNK, site.get(vs2.first, chunk, CHUNK)));
+        (0..bytes / CHUNK).for_each(|chunk| site.store(vd.first, CHUNK * chunk, site.get(vs2.first, chunk, CHUNK)));
     }
     let copied = spreads.into_iter().filter(|spread| spread.register == vs2.first);
     site.b.vector_facts.borrow_mut().spreads.extend(copied.map(|spread| Spread { register: vd.first, ..spread }));

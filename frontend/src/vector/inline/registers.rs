@@ -4,6 +4,7 @@ use super::{CHUNK, Site};
 use crate::cpu::offsets;
 use crate::lift::Lifter;
 use crate::vector::shape::Group;
+use crate::vector::state::Length;
 use rvrun_ir::{Cond, Type, Value};
 use smallvec::SmallVec;
 use std::ops::Range;
@@ -16,6 +17,8 @@ const MAX_SPREAD_CHUNKS: usize = 4;
 pub struct Facts {
     partials: SmallVec<[Partial; 4]>,
     pub(super) spreads: SmallVec<[Spread; 4]>,
+    /// A bit for each register that has been written a chunk at a time.
+    chunked: u32,
     pub(super) vxrm: Option<u8>,
 }
 
@@ -28,6 +31,15 @@ impl Lifter<'_> {
         facts.spreads.retain(|spread| !registers.contains(&spread.register));
     }
 
+    /// Must come before a change of `vl`.
+    pub fn forget_length(&self) {
+        if let Some((_, Length::UpTo(_))) = self.vector.get().configuration() {
+            let mut facts = self.vector_facts.borrow_mut();
+            facts.partials.clear();
+            facts.spreads.clear();
+        }
+    }
+
     /// Must follow a change of `vxrm`. A constant is a better guess than the profile's.
     pub fn expect_vxrm(&self, value: Value) {
         self.vector_facts.borrow_mut().vxrm = None;
@@ -37,11 +49,33 @@ impl Lifter<'_> {
     }
 }
 
-/// The chunk at `offset` is the first `bytes` of `low`, and then `rest`.
+/// The first bytes of a chunk.
+#[derive(Clone, Copy)]
+struct Extent {
+    most: usize,
+    /// If they end at a `vl` that is known only at run time: the size of the elements, and which of their chunks it is.
+    cut: Option<(usize, usize)>,
+}
+
+impl Extent {
+    fn bytes(most: usize) -> Extent {
+        Extent { most, cut: None }
+    }
+
+    fn covers(self, other: Extent) -> bool {
+        match (self.cut, other.cut) {
+            (None, _) => self.most >= other.most,
+            (Some((size, chunk)), None) => chunk == 0 && size >= other.most,
+            (Some((size, chunk)), Some(other)) => size >= other.0 && chunk <= other.1,
+        }
+    }
+}
+
+/// The chunk at `offset` is `low` within `extent`, and then `rest`.
 #[derive(Clone, Copy)]
 struct Partial {
     offset: u32,
-    bytes: usize,
+    extent: Extent,
     low: Value,
     rest: Value,
 }
@@ -65,18 +99,26 @@ impl Site<'_, '_> {
         self.b.vector_facts.borrow().partials.iter().copied().find(|partial| partial.offset == offset)
     }
 
+    fn extent(&self, size: usize, chunk: usize) -> Extent {
+        Extent { most: self.used(size, chunk), cut: self.run_time_vl.map(|_| (size, chunk)) }
+    }
+
     /// A chunk of which only the first `bytes` matter.
     pub(super) fn get(&self, register: u8, chunk: usize, bytes: usize) -> Value {
+        self.get_within(register, chunk, Extent::bytes(bytes))
+    }
+
+    fn get_within(&self, register: u8, chunk: usize, extent: Extent) -> Value {
         let offset = self.offset(register, CHUNK * chunk);
         match self.partial(offset) {
-            Some(partial) if partial.bytes >= bytes => partial.low,
+            Some(partial) if partial.extent.covers(extent) => partial.low,
             _ => self.b.ld(Type::Vec, offset),
         }
     }
 
     /// A chunk of an operand, of which only the elements below `vl` matter.
     pub(super) fn read(&self, group: Group, chunk: usize) -> Value {
-        self.get(group.first, chunk, self.used(group.size.into(), chunk))
+        self.get_within(group.first, chunk, self.extent(group.size.into(), chunk))
     }
 
     /// A chunk of an operand whose elements are extended to `size` bytes.
@@ -91,7 +133,9 @@ impl Site<'_, '_> {
     pub(super) fn store(&self, register: u8, byte: usize, value: Value) {
         let mut facts = self.b.vector_facts.borrow_mut();
         facts.partials.retain(|partial| partial.offset != self.offset(register, byte - byte % CHUNK));
-        facts.spreads.retain(|spread| spread.register != register + (byte / self.vlenb()) as u8);
+        let changed = register + (byte / self.vlenb()) as u8;
+        facts.spreads.retain(|spread| spread.register != changed);
+        facts.chunked |= u32::from(self.b.type_of(value) == Type::Vec) << changed;
         self.b.st(value, self.offset(register, byte));
     }
 
@@ -103,19 +147,21 @@ impl Site<'_, '_> {
         self.b.target.isa.mask_ones && self.masked && self.vtype.is_mask_agnostic()
     }
 
-    /// Sets the first `bytes` of a chunk. The others are part of the tail.
-    pub(super) fn put(&self, register: u8, chunk: usize, bytes: usize, low: Value) {
-        if bytes == CHUNK {
-            return self.store(register, CHUNK * chunk, low);
-        }
+    /// Sets the first bytes of a chunk. The others are part of the tail.
+    fn put(&self, register: u8, chunk: usize, extent: Extent, low: Value) {
         let (simd, offset) = (self.lanes(1), self.offset(register, CHUNK * chunk));
+        let body = extent.cut.map_or_else(
+            || (extent.most < CHUNK).then(|| simd.low_bytes(extent.most)),
+            |(size, chunk)| self.body(size, chunk),
+        );
+        let Some(body) = body else { return self.store(register, CHUNK * chunk, low) };
         let rest = match self.partial(offset) {
             _ if self.fills_tail() => simd.splat(u64::MAX),
-            Some(partial) if partial.bytes <= bytes => partial.rest,
+            Some(partial) if extent.covers(partial.extent) => partial.rest,
             _ => self.b.ld(Type::Vec, offset),
         };
-        self.store(register, CHUNK * chunk, simd.select(simd.low_bytes(bytes), low, rest));
-        self.b.vector_facts.borrow_mut().partials.push(Partial { offset, bytes, low, rest });
+        self.store(register, CHUNK * chunk, simd.select(body, low, rest));
+        self.b.vector_facts.borrow_mut().partials.push(Partial { offset, extent, low, rest });
     }
 
     /// Finishes a destination of `registers` registers, of which `written` chunks have been put.
@@ -137,19 +183,29 @@ impl Site<'_, '_> {
                 let old = if self.fills_inactive() { simd.splat(u64::MAX) } else { self.read(group, chunk) };
                 value = simd.select(self.spread_v0(size, chunk), value, old);
             }
-            self.put(group.first, chunk, self.used(size, chunk), value);
+            self.put(group.first, chunk, self.extent(size, chunk), value);
         }
         self.fill_tail(group.first, self.chunks(size), group.count.into());
     }
 
     /// Writes element 0 of `vd`.
     pub(super) fn write_first(&self, value: Value) {
-        self.put(self.layout.vd.first, 0, self.layout.vd.size.into(), value);
+        self.put(self.layout.vd.first, 0, Extent::bytes(self.layout.vd.size.into()), value);
         self.fill_tail(self.layout.vd.first, 1, 1);
     }
 
     pub(super) fn mask_word(&self, register: u8, word: usize) -> Value {
         self.b.ld(Type::I64, self.offset(register, 8 * word))
+    }
+
+    /// If the register holds elements too, it is written as they are: the host stalls on a load of a
+    /// chunk that has just been stored in part.
+    pub(super) fn set_mask_word(&self, register: u8, word: usize, bits: Value) {
+        if self.b.vector_facts.borrow().chunked >> register & 1 == 0 {
+            return self.store(register, 8 * word, bits);
+        }
+        let chunk = self.get(register, word / 2, CHUNK);
+        self.store(register, CHUNK * (word / 2), self.lanes(8).set(chunk, word % 2, bits));
     }
 
     pub(super) fn find_spread(&self, register: u8, size: usize, chunk: usize) -> Option<Value> {
@@ -188,23 +244,5 @@ impl Site<'_, '_> {
         let lanes = simd.cmp(Cond::Eq, simd.and(copies, own_bit), own_bit);
         self.note_spread(register, size, chunk, lanes);
         lanes
-    }
-
-    /// All ones in the active lanes of a chunk, or None if all are active.
-    pub(super) fn active(&self, size: usize, chunk: usize) -> Option<Value> {
-        let (simd, used) = (self.lanes(size), self.used(size, chunk));
-        match (self.masked.then(|| self.spread_v0(size, chunk)), (used < CHUNK).then(|| simd.low_bytes(used))) {
-            (Some(mask), Some(body)) => Some(simd.and(mask, body)),
-            (mask, body) => mask.or(body),
-        }
-    }
-
-    /// `value` with `filler` in the lanes that are not active.
-    pub(super) fn or_else(&self, size: usize, chunk: usize, value: Value, filler: u64) -> Value {
-        let simd = self.lanes(size);
-        self.active(size, chunk).map_or(value, |active| match filler {
-            0 => simd.and(value, active),
-            _ => simd.select(active, value, simd.splat(filler)),
-        })
     }
 }

@@ -113,6 +113,10 @@ impl Simd<'_, '_> {
 
     /// Lane `lane` in every lane.
     pub fn broadcast(self, a: Value, lane: usize) -> Value {
+        let source = self.builder.function()[a];
+        if (source.op, source.form) == (Op::Dup, self.form()) {
+            return a;
+        }
         self.pick(CHUNK, |byte| lane * self.size + byte % self.size, |_| a)
     }
 

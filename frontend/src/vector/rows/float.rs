@@ -5,7 +5,7 @@ use crate::table::Row;
 use crate::vector::helper::Source::{A, B, D};
 use crate::vector::helper::{Arithmetic, Fpu, Lane, blocks, estimate, float_reduce, floats, number_bits, numbers};
 use crate::vector::inline::float::{arithmetic, comparison, computing, from_integers, narrow_floats, to_integers};
-use crate::vector::inline::{lanewise, reduce};
+use crate::vector::inline::{self, lanewise, reduce};
 use crate::vector::shape::Numbers::{Brain, Converted, WideFloats};
 use crate::vector::shape::{self, COMPARE, MOVE, REDUCE, Shape, WIDE_REDUCE};
 use rvrun_ir::FloatCond::{Eq, Le, Lt};
@@ -61,11 +61,13 @@ pub static ROWS: &[&[Row]] = families! {
     "vfwnmacc"   "111101" F [avv avf] V, WIDEN.updating(), floats(NMACC) => arithmetic(NMACC);
     "vfwmsac"    "111110" F [avv avf] V, WIDEN.updating(), floats(MSAC) => arithmetic(MSAC);
     "vfwnmsac"   "111111" F [avv avf] V, WIDEN.updating(), floats(NMSAC) => arithmetic(NMSAC);
-    "vfwmaccbf16" "111011" F [avv avf] ZVFBFWMA, WIDEN.updating().of(Brain), floats(MACC);
+    "vfwmaccbf16" "111011" F [avv avf] ZVFBFWMA, WIDEN.updating().of(Brain), floats(MACC) => arithmetic(MACC);
 
     "vfsqrt.v"   "010011" F ["00000"] V, UNARY, floats(SQRT) => arithmetic(SQRT);
-    "vfrsqrt7.v" "010011" F ["00100"] V, UNARY, number_bits(|u, l| estimate::reciprocal_root(u, l));
-    "vfrec7.v"   "010011" F ["00101"] V, UNARY, number_bits(|u, l| estimate::reciprocal(u, l));
+    "vfrsqrt7.v" "010011" F ["00100"] V, UNARY, number_bits(|u, l| estimate::reciprocal_root(u, l))
+        => inline::estimate::reciprocal_root();
+    "vfrec7.v"   "010011" F ["00101"] V, UNARY, number_bits(|u, l| estimate::reciprocal(u, l))
+        => inline::estimate::reciprocal();
     "vfclass.v"  "010011" F ["10000"] V, UNARY, blocks(|l| Format::of_bits(l.bits).class(l.a))
         => lanewise(|c| c.class());
 
@@ -102,9 +104,9 @@ pub static ROWS: &[&[Row]] = families! {
     "vfredosum"  "000011" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a))
         => reduce::floats(Op::FAdd);
     "vfredmin"   "000101" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.extreme(l.bits, true, l.d, l.a))
-        => reduce::floats(Op::FMin);
+        => reduce::extreme(Op::FMin);
     "vfredmax"   "000111" F [vs]      V, REDUCE.float(), float_reduce(|u, l| u.extreme(l.bits, false, l.d, l.a))
-        => reduce::floats(Op::FMax);
+        => reduce::extreme(Op::FMax);
     "vfwredusum" "110001" F [vs]      V, WIDE_REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a))
         => reduce::floats(Op::FAdd);
     "vfwredosum" "110011" F [vs]      V, WIDE_REDUCE.float(), float_reduce(|u, l| u.add(l.bits, l.d, l.a))
@@ -132,7 +134,8 @@ pub static ROWS: &[&[Row]] = families! {
         => from_integers(SIGNED);
     "vfwcvt.f.f.v"      "010010" F ["01100"] V, UP.of(Converted), numbers(|u, l| u.convert(l.bits, l.d_bits, l.a))
         => computing(|c| c.fa());
-    "vfwcvtbf16.f.f.v"  "010010" F ["01101"] ZVFBFMIN, UP.of(Brain), number_bits(|u, l| u.extreme(32, true, l.a << 16, l.a << 16));
+    "vfwcvtbf16.f.f.v"  "010010" F ["01101"] ZVFBFMIN, UP.of(Brain), number_bits(|u, l| u.extreme(32, true, l.a << 16, l.a << 16))
+        => computing(|c| c.float(Op::FMin, &[c.fa(); 2]));
     "vfwcvt.rtz.xu.f.v" "010010" F ["01110"] V, UP, numbers(to_int(UNSIGNED, TRUNCATE))
         => to_integers(UNSIGNED, TRUNCATE);
     "vfwcvt.rtz.x.f.v"  "010010" F ["01111"] V, UP, numbers(to_int(SIGNED, TRUNCATE))

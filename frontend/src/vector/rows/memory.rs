@@ -8,7 +8,7 @@ use crate::vector::helper::memory::access;
 use crate::vector::inline;
 use crate::vector::lift::{access_memory, check, describe, expand_or_call, helper_call};
 use crate::vector::shape::{Access, Part, Shape};
-use crate::vector::state::VectorState;
+use crate::vector::state::{Length, VectorState};
 use crate::{Cpu, Features};
 use rvrun_ir::HelperFn;
 
@@ -150,8 +150,11 @@ fn lift(b: &Lifter, i: &Insn) -> Lifted {
     };
     let is_expanded =
         expand_or_call(b, i, &shape, layout, &|site| inline::memory::access(site, encoding), &call_helper);
-    if let (true, false, VectorState::Known { vtype, .. }) = (may_shorten, is_expanded, b.vector.get()) {
-        b.vector.set(VectorState::Known { vtype, vl: None });
+    if let (true, false, VectorState::Known { vtype, vl }) = (may_shorten, is_expanded, b.vector.get()) {
+        b.forget_length();
+        // The first element is loaded, or traps.
+        let vl = vl.map(|vl| Length::UpTo(vl.most()).at_most(vl.most()));
+        b.vector.set(VectorState::Known { vtype, vl });
     }
     Ok(())
 }
