@@ -54,6 +54,26 @@ fn a_rare_path_is_cold_and_the_usual_one_comes_next() {
     }
 }
 
+/// The indices of the guest instructions that `function` calls.
+fn callees(function: &Function) -> Vec<i64> {
+    let calls = function.placed().map(|value| function[value]).filter(|inst| inst.op == Op::CallTb);
+    calls.map(|call| call.imm / 4).collect()
+}
+
+#[test]
+fn a_callees_usual_paths_are_inlined_and_the_others_called() {
+    const SOURCE: &str = "jal callee; ebreak; callee: beqz a0, other; ret; other: ret";
+    assert_eq!(callees(&region(SOURCE, &[1000, 0, 1000, 600, 400])), []);
+    assert_eq!(callees(&region(SOURCE, &[1000, 0, 1000, 999, 1])), [4]);
+}
+
+#[test]
+fn a_rare_call_or_one_of_a_loop_stays() {
+    let rare = "beqz a1, done; jal callee; done: ebreak; callee: beqz a0, other; ret; other: ret";
+    assert_eq!(callees(&region(rare, &[1000, 10, 990, 10, 5, 5])), [3]);
+    assert_eq!(callees(&region("jal callee; ebreak; callee: bnez a0, callee; ret", &[1000, 0, 2000, 1000])), [2]);
+}
+
 #[test]
 fn what_follows_a_long_loop_is_not_cold() {
     let function = region("j top; top: bnez a0, top; ret", &[100, 100_000, 100]);

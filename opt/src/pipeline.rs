@@ -96,6 +96,8 @@ const STEPS: &[(&str, Step)] = &[
     ("copy-prop", |function, _| copy_prop::run(function)),
     ("const-fold", |function, _| const_fold::run(function)),
     ("guest-copy", guest_copy::run),
+    // An inlined callee's return address has come back from its stack.
+    ("const-fold", |function, _| const_fold::run(function)),
     ("copy-prop", |function, _| copy_prop::run(function)),
     ("peephole", peephole::run_early),
     ("quiet-compare", |function, _| quiet_compare::run(function)),

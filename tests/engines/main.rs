@@ -4,6 +4,7 @@ mod cached;
 mod code_changes;
 mod corners;
 mod idioms;
+mod inlined_calls;
 mod machine;
 mod program;
 #[path = "../support/properties.rs"]

@@ -98,10 +98,20 @@ pub fn programs(faults: bool) -> impl Strategy<Value = Program> {
         1 => instructions(|row| Features::D.contains(row.features)),
         1 => seed().prop_map(Statement::Idiom),
     ];
+    let straight = straight.boxed();
     // This has more values than the host has registers.
-    let crowded =
-        (1..5u8, prop::collection::vec(straight, 12..40)).prop_map(|(trips, body)| Statement::Loop(trips, body));
-    let statement = prop_oneof![12 => statement, 1 => crowded];
+    let crowded = (1..5u8, prop::collection::vec(straight.clone(), 12..40))
+        .prop_map(|(trips, body)| Statement::Loop(trips, body));
+    // These calls are small and plain enough to be inlined.
+    let leaf = prop_oneof![5 => straight, 1 => seed().prop_map(Statement::Break)];
+    let inlined = leaf.prop_recursive(LEVELS.len() as u32 - 1, 16, 4, move |inner| {
+        let body = || prop::collection::vec(inner.clone(), 0..5);
+        prop_oneof![
+            1 => (seed(), body(), body()).prop_map(|(condition, then, otherwise)| Statement::If(condition, then, otherwise)),
+            2 => body().prop_map(|body| Statement::Call(false, body)),
+        ]
+    });
+    let statement = prop_oneof![12 => statement, 1 => crowded, 2 => inlined];
     (prop::collection::vec(statement, 1..8), seed()).prop_map(move |(statements, seed)| Program {
         statements,
         seed,

@@ -20,8 +20,8 @@ pub fn int_type(size: MemOp) -> clif::Type {
 impl Lowering<'_> {
     pub fn access_guest(&mut self, inst: &Inst) -> Option<clif::Value> {
         self.cursor.set_srcloc(SourceLoc::new(self.guest_offset as u32));
-        let (size, offset) = (inst.mem_op(), inst.imm as i32);
-        let base = self.value(inst.arg(usize::from(inst.op == Op::GuestSt)));
+        let (size, (base, offset)) = (inst.mem_op(), self.base_and_offset(inst));
+        let base = self.value(base);
         let old = match inst.op {
             Op::GuestLd => return Some(self.load(inst.form.ty(), size, GUEST_MEMORY, base, offset)),
             Op::GuestSt => {
@@ -40,6 +40,19 @@ impl Lowering<'_> {
             }
         };
         Some(self.widen(old, size))
+    }
+
+    /// Cranelift takes one added constant into an address, and would give a second one a register.
+    fn base_and_offset(&self, access: &Inst) -> (Value, i32) {
+        const MAX_STEPS: usize = 8;
+        let start = (access.arg(usize::from(access.op == Op::GuestSt)), access.imm as i32);
+        let inner = |&(base, offset): &(Value, i32)| {
+            let sum = Some(&self.function[base]).filter(|inst| inst.op == Op::Add)?;
+            let addend = i32::try_from(self.function.constant(sum.arg(1))? as i64).ok()?;
+            Some((sum.arg(0), offset.checked_add(addend)?))
+        };
+        let steps = if matches!(access.op, Op::GuestLd | Op::GuestSt) { MAX_STEPS } else { 1 };
+        std::iter::successors(Some(start), inner).take(steps).last().unwrap_or(start)
     }
 
     /// The low bytes of an `i64`.

@@ -1,5 +1,7 @@
 //! What an instruction's lifter works with: a builder that knows the guest's registers and jumps.
 
+use super::member::Member;
+use super::plan::Frame;
 use super::{Observed, Plan, Target};
 use crate::cpu::offsets;
 use crate::table::{Insn, decode, length_of};
@@ -52,8 +54,18 @@ type Versions = SmallVec<[(VectorState, Block); 1]>;
 
 /// A block that has been asked for and is not yet filled.
 enum Pending {
-    Code { pc: u64, state: VectorState, observed: Observed },
-    Exit { pc: u64, link: Link },
+    Code { state: VectorState, observed: Observed, follows_call: bool },
+    Exit(Link),
+}
+
+/// An address in one of the plan's frames.
+type Place = (usize, u64);
+
+/// Where a block of a region starts, and how often it has run.
+#[derive(Clone, Copy)]
+pub(super) struct Start {
+    pub pc: u64,
+    pub runs: Option<u32>,
 }
 
 pub struct Lifter<'a> {
@@ -65,8 +77,8 @@ pub struct Lifter<'a> {
     next_pc: Cell<u64>,
     /// The register that an `auipc` set, its value, and the address after that `auipc`.
     known_address: Cell<(u8, u64, u64)>,
-    /// While a callee is lifted in place of its call, where it is to return to.
-    inlined_return: Cell<Option<u64>>,
+    /// Which of the plan's frames is being lifted.
+    frame: Cell<usize>,
     /// Whether straight code goes on after a call, and whether it has.
     runs_past_calls: bool,
     has_called: Cell<bool>,
@@ -75,8 +87,8 @@ pub struct Lifter<'a> {
     pub vector_facts: RefCell<Facts>,
     /// What the block being lifted has been entered with.
     pub observed: Cell<Observed>,
-    versions: RefCell<FxHashMap<u64, Versions>>,
-    pending: RefCell<SmallVec<[(Block, Pending); 2]>>,
+    versions: RefCell<FxHashMap<Place, Versions>>,
+    pending: RefCell<SmallVec<[(Block, Place, Pending); 2]>>,
 }
 
 impl<'a> Deref for Lifter<'a> {
@@ -171,9 +183,10 @@ impl Lifter<'_> {
         if link != RETURN_ADDRESS {
             return self.jump(target);
         }
-        if self.plan.is_some_and(|plan| plan.inlines(target)) {
+        if let Some(&callee) = self.frame().and_then(|frame| frame.callees.get(&self.next_pc())) {
             self.has_called.set(true);
-            return self.inlined_return.set(Some(self.next_pc.replace(target)));
+            self.frame.set(callee);
+            return self.next_pc.set(target);
         }
         self.call_tb(target, returns_to);
         self.resume_at(self.next_pc());
@@ -184,18 +197,20 @@ impl Lifter<'_> {
         self.set_x(link, self.address(self.next_pc()));
         let is_return = (link, base) == (0, RETURN_ADDRESS);
         let leave = |op| self.end(Inst::new(op, Form::None, &[target]), []);
-        match self.inlined_return.take() {
-            Some(back) if is_return => {
-                self.unlikely(Cond::Ne, target, self.address(back), || leave(Op::GotoPtr));
-                self.next_pc.set(back);
-            }
-            // An inlined stub's jump makes the call that its caller would have made.
-            inlined if let Some(back) = inlined.or((link == RETURN_ADDRESS).then(|| self.next_pc())) => {
-                self.op(Op::CallPtr, Form::None, &[target, self.address(back)]);
-                self.resume_at(back);
-            }
-            _ => leave(if is_return { Op::Ret } else { Op::GotoPtr }),
+        let call = |back| self.op(Op::CallPtr, Form::None, &[target, self.address(back)]);
+        if link == RETURN_ADDRESS {
+            call(self.next_pc());
+            return self.resume_at(self.next_pc());
         }
+        let Some((_, back)) = self.caller() else { return leave(if is_return { Op::Ret } else { Op::GotoPtr }) };
+        if is_return {
+            self.unlikely(Cond::Ne, target, self.address(back), || leave(Op::GotoPtr));
+        } else {
+            // An inlined stub's jump makes the call that its caller would have made.
+            call(back);
+            self.forget_vector_state();
+        }
+        self.return_to_caller(self.frame().is_some_and(|callee| callee.members[&callee.entry].successors.is_empty()));
     }
 
     pub fn system_call(&self) {
@@ -210,10 +225,14 @@ impl Lifter<'_> {
         self.exit_tb(trap, self.pc());
     }
 
-    /// Goes on after a call.
-    fn resume_at(&self, pc: u64) {
+    fn forget_vector_state(&self) {
         self.vector.set(VectorState::Unknown);
         self.vector_facts.take();
+    }
+
+    /// Goes on after a call.
+    fn resume_at(&self, pc: u64) {
+        self.forget_vector_state();
         self.next_pc.set(pc);
         self.has_called.set(true);
         if !self.runs_past_calls {
@@ -228,15 +247,53 @@ impl Lifter<'_> {
 
     /// The block that goes on at `target`, inside the region or out of it.
     fn successor(&self, target: u64) -> Block {
-        match self.plan.and_then(|plan| plan.member(target)) {
+        match self.member(target) {
             Some(member) if member.needs_vector_state => self.version(target, self.vector.get(), member.observed),
             Some(member) => self.version(target, VectorState::Unknown, member.observed),
             None => {
                 let block = if self.plan.is_some() { self.cold_block() } else { self.block() };
-                self.pending.borrow_mut().push((block, Pending::Exit { pc: target, link: self.link_to(target) }));
+                self.pending.borrow_mut().push((
+                    block,
+                    (self.frame.get(), target),
+                    Pending::Exit(self.link_to(target)),
+                ));
                 block
             }
         }
+    }
+}
+
+/// Inlined calls, which only regions have.
+impl<'a> Lifter<'a> {
+    fn frame(&self) -> Option<&'a Frame> {
+        self.plan.map(|plan| &plan.frames[self.frame.get()])
+    }
+
+    fn member(&self, pc: u64) -> Option<&'a Member> {
+        self.frame()?.members.get(&pc)
+    }
+
+    /// Where the callee that is being lifted is to return to.
+    fn caller(&self) -> Option<Place> {
+        self.frame()?.caller
+    }
+
+    /// Goes on after the inlined call, and in this block if it `is_only_way` there.
+    fn return_to_caller(&self, is_only_way: bool) {
+        let (caller, back) = self.caller().expect("a callee is being lifted");
+        self.frame.set(caller);
+        self.next_pc.set(back);
+        if !is_only_way {
+            let observed = self.observed_at(back).unwrap_or(Observed::NOTHING);
+            self.br(self.block_for(back, VectorState::Unknown, observed, self.member(back).is_none()));
+        }
+    }
+
+    /// Leaves for `pc`. The rest of an inlined callee is called, so that it returns to the region.
+    fn exit_to(&self, pc: u64, link: Link) {
+        let Some((_, back)) = self.caller() else { return self.goto_tb(pc, link) };
+        self.call_tb(pc, self.address(back));
+        self.return_to_caller(false);
     }
 }
 
@@ -252,7 +309,7 @@ impl Lifter<'_> {
 
     /// What has been seen at `pc`, if a block of the region starts there.
     pub fn observed_at(&self, pc: u64) -> Option<Observed> {
-        self.plan?.member(pc).map(|member| member.observed)
+        self.member(pc).map(|member| member.observed)
     }
 
     /// The block that goes on at `pc`, which is this instruction or the next, knowing `state`.
@@ -266,14 +323,18 @@ impl Lifter<'_> {
     }
 
     fn version(&self, pc: u64, state: VectorState, observed: Observed) -> Block {
-        let mut versions = self.versions.borrow_mut();
-        let versions = versions.entry(pc).or_default();
+        self.block_for(pc, state, observed, false)
+    }
+
+    fn block_for(&self, pc: u64, state: VectorState, observed: Observed, follows_call: bool) -> Block {
+        let (place, mut versions) = ((self.frame.get(), pc), self.versions.borrow_mut());
+        let versions = versions.entry(place).or_default();
         let find = |state| versions.iter().find(|version| version.0 == state).map(|version| version.1);
         let state = if find(state).is_none() && versions.len() >= MAX_VERSIONS { VectorState::Generic } else { state };
         find(state).unwrap_or_else(|| {
             let block = self.block();
             versions.push((state, block));
-            self.pending.borrow_mut().push((block, Pending::Code { pc, state, observed }));
+            self.pending.borrow_mut().push((block, place, Pending::Code { state, observed, follows_call }));
             block
         })
     }
@@ -288,7 +349,7 @@ impl<'a> Lifter<'a> {
             pc: Cell::new(pc),
             next_pc: Cell::new(pc),
             known_address: Cell::default(),
-            inlined_return: Cell::new(None),
+            frame: Cell::new(0),
             runs_past_calls: true,
             has_called: Cell::new(false),
             vector: Cell::new(VectorState::Unknown),
@@ -305,26 +366,30 @@ impl<'a> Lifter<'a> {
         self.fill_pending();
     }
 
-    /// Returns the guest address of each block that starts at one.
-    pub(super) fn lift_region(self) -> FxHashMap<Block, u64> {
+    /// Returns the start of each block that begins an instruction.
+    pub(super) fn lift_region(self) -> FxHashMap<Block, Start> {
         self.jump(self.pc());
         self.fill_pending();
-        let versions = self.versions.into_inner().into_iter();
-        versions.flat_map(|(pc, blocks)| blocks.into_iter().map(move |(_, block)| (block, pc))).collect()
+        let versions = self.versions.take().into_iter().flat_map(|((frame, pc), blocks)| {
+            self.frame.set(frame);
+            let start = Start { pc, runs: self.member(pc).and_then(|member| member.runs) };
+            blocks.into_iter().map(move |(_, block)| (block, start))
+        });
+        versions.collect()
     }
 
     fn fill_pending(&self) {
         let next = || self.pending.borrow_mut().pop();
-        while let Some((block, pending)) = next() {
+        while let Some((block, (frame, pc), pending)) = next() {
             self.switch_to(block);
+            self.frame.set(frame);
             match pending {
-                Pending::Exit { pc, link } => self.goto_tb(pc, link),
-                Pending::Code { pc, state, observed } => {
+                Pending::Exit(link) => self.exit_to(pc, link),
+                Pending::Code { state, observed, follows_call } => {
                     self.vector.set(state);
                     self.observed.set(observed);
                     self.known_address.take();
-                    self.inlined_return.take();
-                    self.has_called.take();
+                    self.has_called.set(follows_call);
                     self.vector_facts.take();
                     self.lift_run(pc);
                 }
@@ -335,14 +400,15 @@ impl<'a> Lifter<'a> {
     /// Lifts instructions from `start` until one ends the block or another block begins.
     fn lift_run(&self, start: u64) {
         let mut pc = start;
-        let mut count = 0;
+        let (mut is_first, mut count) = (true, 0);
         while !self.has_ended() {
-            let is_inlined = self.inlined_return.get().is_some();
-            let meets_block = count != 0 && self.plan.is_some_and(|plan| plan.member(pc).is_some());
-            let bits = if !is_inlined && (meets_block || count == MAX_RUN) { None } else { self.target.code.fetch(pc) };
-            let Some(bits) = bits else {
+            // An inlined callee is short, and only its call leads to its entry.
+            let callee = self.frame().filter(|frame| frame.caller.is_some());
+            let meets_block = !is_first && self.member(pc).is_some() && callee.is_none_or(|callee| callee.entry != pc);
+            let is_cut = meets_block || callee.is_none() && count == MAX_RUN;
+            let Some(bits) = (if is_cut { None } else { self.target.code.fetch(pc) }) else {
                 // If the code has gone since it was planned, the runtime finds that out.
-                return if count == 0 { self.exit_tb(Trap::Yield, pc) } else { self.jump(pc) };
+                return if is_first { self.exit_tb(Trap::Yield, pc) } else { self.jump(pc) };
             };
             let insn = decode(bits).filter(|insn| insn.row.is_available(self.target.isa.features));
             // The vector unit's state is profiled where blocks start.
@@ -356,7 +422,7 @@ impl<'a> Lifter<'a> {
                 self.trap(Trap::Illegal);
             }
             pc = self.next_pc();
-            count += usize::from(!is_inlined);
+            (is_first, count) = (false, count + usize::from(callee.is_none()));
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Turns guest code into IR: one block for the baseline, or a region for the optimizer.
 
+mod inlining;
 mod lifter;
+mod member;
 mod odds;
 mod plan;
 mod polls;
@@ -31,6 +33,11 @@ pub trait Profile {
     /// What has been seen at the start of the block at `pc`. None keeps the block out of a region.
     fn observed(&self, pc: u64) -> Option<Observed>;
 
+    /// Whether some code calls `pc`.
+    fn is_function(&self, _pc: u64) -> bool {
+        false
+    }
+
     /// How often control has jumped to `pc`, if that has been counted.
     fn runs(&self, _pc: u64) -> Option<u32> {
         None
@@ -58,9 +65,8 @@ pub fn run(target: Target, pc: u64, function: &mut Function) {
 /// Lifts the blocks of `plan`, specialized on what is known of the vector unit in each.
 pub fn region(target: Target, plan: &Plan, function: &mut Function) {
     let mut starts = Lifter::new(target, Some(plan), plan.entry(), function).lift_region();
-    let runs_at = |pc| plan.member(pc)?.runs;
-    let runs = |block| runs_at(*starts.get(&block)?);
-    odds::apply(function, runs, runs_at(plan.entry()).unwrap_or(0));
+    let runs = |block| starts.get(&block)?.runs;
+    odds::apply(function, runs, plan.frames[0].members[&plan.entry()].runs.unwrap_or(0));
     for (outer_head, head) in odds::separate_loops(function, runs) {
         starts.insert(outer_head, starts[&head]);
     }

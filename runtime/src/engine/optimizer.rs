@@ -63,7 +63,7 @@ impl Job {
         let parent =
             parents.filter(|entry| is_exit && entry.optimizations < MAX_OPTIMIZATIONS).map(|entry| entry.key).next();
         let mut plan_from = |key: Key| {
-            let profile = History { translations: &state.translations, entry: key };
+            let profile = History { translations: &state.translations, mode: key.mode };
             (key, plan(engine, &mut state.code_map, key, &profile, MAX_INSTRUCTIONS))
         };
         let has_hot = |(_, plan): &(Key, Plan)| !plan.is_cut_short() && plan.blocks().any(|(pc, ..)| pc == hot.pc);

@@ -1,6 +1,7 @@
 //! The profile that regions are planned from.
 
 use super::{Key, Translations};
+use rvrun_frontend::Mode;
 use rvrun_frontend::lift::{Observed, Profile};
 use rvrun_ir::Link;
 use std::sync::atomic::Ordering;
@@ -8,30 +9,29 @@ use std::sync::atomic::Ordering;
 /// What has run in one mode.
 pub struct History<'a> {
     pub translations: &'a Translations,
-    pub entry: Key,
+    pub mode: Mode,
 }
 
 impl History<'_> {
     fn keys(&self, pc: u64) -> [Key; 2] {
-        [Link::Head, Link::Plain].map(|link| Key { pc, link, ..self.entry })
+        [Link::Head, Link::Plain].map(|link| Key { pc, link, mode: self.mode })
     }
 }
 
 impl Profile for History<'_> {
     fn observed(&self, pc: u64) -> Option<Observed> {
         let translations = self.translations;
-        let [head, plain] = self.keys(pc).map(|key| {
-            let (entry, block) = (translations.find(key).map(|slot| &translations[slot]), translations.bundled(key));
-            let is_function =
-                entry.is_some_and(|entry| entry.is_function) || block.as_ref().is_some_and(|block| block.is_called);
-            let bundled = block.map(|block| Observed::from_bits(block.note));
-            (entry.and_then(|entry| entry.observed).or(bundled), is_function)
-        });
-        // A jump to another function is a tail call, and that function has a region of its own.
-        if pc != self.entry.pc && head.1 {
-            return None;
-        }
-        [head.0, plain.0].into_iter().flatten().reduce(Observed::and)
+        let observed = |key| {
+            let seen = translations.find(key).and_then(|slot| translations[slot].observed);
+            seen.or_else(|| translations.bundled(key).map(|block| Observed::from_bits(block.note)))
+        };
+        self.keys(pc).into_iter().filter_map(observed).reduce(Observed::and)
+    }
+
+    fn is_function(&self, pc: u64) -> bool {
+        let (translations, [head, _]) = (self.translations, self.keys(pc));
+        translations.find(head).is_some_and(|slot| translations[slot].is_function)
+            || translations.bundled(head).is_some_and(|block| block.is_called)
     }
 
     fn runs(&self, pc: u64) -> Option<u32> {

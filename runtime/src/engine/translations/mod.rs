@@ -243,7 +243,8 @@ impl Translations {
         let index = self.jumps.len() as u32;
         let previous = self[target].last_jump.replace(index);
         self.jumps.push(Jump { site: site.site, owner, previous });
-        self[target].is_function |= site.is_call;
+        // A region also calls into the middle of what it has inlined.
+        self[target].is_function |= site.is_call && self.unit(owner).tier == Tier::Baseline;
         Some(target)
     }
 
