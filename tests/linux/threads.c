@@ -118,3 +118,13 @@ TEST(a_signal_goes_to_the_thread_that_accepts_it) {
     kill(getpid(), SIGUSR1);
     pthread_join(start(accept_usr1, 0), 0);
 }
+
+static void *set_user(void *unused) { return (void *)(long)setuid(getuid()); }
+
+/* The C library passes the call on to every thread with signal 33. */
+TEST(the_first_thread_may_change_the_user_at_once) {
+    cpu_set_t one = {0};
+    CPU_SET(sched_getcpu(), &one);
+    sched_setaffinity(0, sizeof one, &one);
+    for (int round = 0; round < 300; round++) EQUAL(IN_CHILD(pthread_join(start(set_user, 0), 0)), 0);
+}

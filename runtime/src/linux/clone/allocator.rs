@@ -18,9 +18,9 @@ static GATE: AtomicUsize = AtomicUsize::new(0);
 /// A program that calls `linux::run` should make this its global allocator.
 pub struct Allocator;
 
-/// Call this before there is a second guest thread.
-pub fn start_counting() {
-    IS_NEEDED.store(true, Relaxed);
+/// Call this before there is a second guest thread. It says whether this is the first time.
+pub fn start_counting() -> bool {
+    !IS_NEEDED.swap(true, Relaxed)
 }
 
 /// Runs `action`, which may take the C library's locks but must not allocate through Rust.

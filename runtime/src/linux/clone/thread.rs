@@ -8,6 +8,7 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 use std::sync::mpsc::{self, SyncSender};
+use std::thread::JoinHandle;
 
 use libc::{CLONE_FILES, CLONE_FS, CLONE_SIGHAND, CLONE_SYSVSEM, CLONE_THREAD, CLONE_VM};
 use rvrun_frontend::Cpu;
@@ -79,7 +80,10 @@ pub fn spawn(program: &Arc<Program>, brake: Arc<Brake>, body: impl FnOnce(Reply)
     }
 
     program.engine.share_memory(rvrun_opt::Memory::Shared);
-    super::allocator::start_counting();
+    if super::allocator::start_counting() {
+        // glibc has a signal's action while its first thread starts, so that one must not be the guest's.
+        let _ = without_signals(|| std::thread::Builder::new().spawn(|| ())).map(JoinHandle::join);
+    }
 
     extern "C" fn begin(start: *mut c_void) -> *mut c_void {
         // SAFETY: `spawn` gave up the box for this thread.
@@ -103,8 +107,8 @@ pub fn spawn(program: &Arc<Program>, brake: Arc<Brake>, body: impl FnOnce(Reply)
         libc::pthread_attr_init(attributes);
         libc::pthread_attr_setdetachstate(attributes, libc::PTHREAD_CREATE_DETACHED);
         libc::pthread_attr_setstack(attributes, range.start as *mut c_void, (range.end - range.start) as usize);
-        let create = || libc::pthread_create(handle.as_mut_ptr(), attributes, begin, start.cast());
-        let error = without_signals(|| super::allocator::inside(create));
+        let error =
+            super::allocator::inside(|| libc::pthread_create(handle.as_mut_ptr(), attributes, begin, start.cast()));
         libc::pthread_attr_destroy(attributes);
         if error != 0 {
             drop(Box::from_raw(start));
