@@ -68,7 +68,7 @@ pub(crate) mod at {
     pub const OPERANDS: i32 = CONTEXT + offset_of!(Context, operands) as i32;
     /// A store here only keeps a value in its register, and is left out of the machine code.
     pub const NOWHERE: i32 = SPILLS;
-    /// A store here stands for the setting of the next access's mask, of lanes of bytes. Wider lanes follow.
+    /// A store here gives the next access a mask, for lanes of bytes. The next three places are for wider lanes.
     pub const MASK: i32 = SPILLS + 16;
     /// A store here stands for the passing of a third operand to the next stand-in.
     pub const ADDEND: i32 = SPILLS + 32;

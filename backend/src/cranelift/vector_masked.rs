@@ -1,12 +1,12 @@
 //! Loads and stores of the lanes that a mask chooses.
 
 use super::lowering::{Lowering, clif_type};
+use super::machine::masks;
 use super::memory::{GUEST_MEMORY, int_type};
 use crate::thread::at;
 use cranelift_codegen::cursor::Cursor;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
-use rvrun_host::{HostFeatures, has};
 use rvrun_ir::{Form, Inst, MemOp, Op};
 
 const PAGE: i64 = 4096;
@@ -15,13 +15,13 @@ impl Lowering<'_> {
     pub fn access_lanes(&mut self, inst: &Inst, base: clif::Value) -> Option<clif::Value> {
         let (mask, offset) = (self.operand(inst.arg(1), inst.form), inst.imm as i32);
         let stored = (inst.op == Op::MaskedSt).then(|| self.operand(inst.arg(2), Form::V64));
-        if ![HostFeatures::AVX512VL, HostFeatures::AVX512DQ, HostFeatures::AVX512BW].into_iter().all(has) {
+        let Some(place) = masks::place_for(inst.form.lane_bits() / 8) else {
             let address = self.ins().iadd_imm_s(base, inst.imm);
             let Some(stored) = stored else { return Some(self.load_lanes(inst.form, address, mask)) };
             self.store_lanes(inst.form, address, mask, stored);
             return None;
-        }
-        self.store_own(mask, at::MASK + (inst.form.lane_bits() / 8).ilog2() as i32);
+        };
+        self.store_own(mask, place);
         let Some(stored) = stored else {
             // Cranelift merges no load into its user across a store.
             let loaded = self.ins().load(types::I8X16, GUEST_MEMORY, base, offset);

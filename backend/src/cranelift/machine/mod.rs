@@ -7,7 +7,7 @@
 
 mod fault_stores;
 mod layout;
-mod opmask;
+pub mod masks;
 mod read;
 mod write;
 

@@ -1,6 +1,6 @@
 //! Decodes Cranelift's output into blocks, as far as its entry reaches.
 
-use super::opmask::Opmask;
+use super::masks::Mask;
 use super::{Block, Call, End, Exit, FAR, Item, Listing, Symbol};
 use crate::assembler::Reg;
 use crate::cranelift::memory::guest_offset;
@@ -103,7 +103,7 @@ impl Reader<'_> {
         self.decoder.set_position(start).expect("a jump stays inside the function");
         self.decoder.set_ip(start as u64);
         let mut access = self.accesses.partition_point(|access| access.0 < start as u64);
-        let (mut items, mut announced, mut opmask) = (Vec::new(), None, Opmask::default());
+        let (mut items, mut announced, mut mask) = (Vec::new(), None, Mask::default());
         let end = loop {
             let mut instruction = self.decoder.decode();
             assert!(!instruction.is_invalid(), "Cranelift's code can be decoded");
@@ -127,7 +127,7 @@ impl Reader<'_> {
                     self.accesses.get(access).filter(|access| access.0 == instruction.ip()) =>
                 {
                     access += 1;
-                    items.push(Item::Access(opmask.apply(instruction), guest, Held::NONE));
+                    mask.access(instruction, |access| Item::Access(access, guest, Held::NONE), &mut items);
                     None
                 }
                 _ if instruction.code() == Opcode::Mov_r64_imm64 && self.symbol_in(&instruction).is_some() => {
@@ -147,7 +147,7 @@ impl Reader<'_> {
                 }
                 _ => {
                     rebase(&mut instruction, &mut items);
-                    items.extend(simplified(opmask.set(instruction), items.last()).map(Item::Plain));
+                    items.extend(simplified(mask.note(instruction), items.last()).map(Item::Plain));
                     None
                 }
             };
