@@ -65,11 +65,17 @@ pub fn run(mut parser: lexopt::Parser) -> Result<()> {
     }
     let help = Command::new(&bench.rvrun).arg("--passes=help").succeed()?;
     let passes: Vec<_> = help.lines().skip(1).filter_map(|line| line.split_whitespace().next()).collect();
-    println!("\n| Program | All, s | `{}` |\n|---|--:|{}", passes.join("` | `"), "--:|".repeat(passes.len()));
-    programs
-        .iter()
-        .filter(|program| is_chosen(program.name))
-        .try_for_each(|program| bench.print_times(program, &passes, rounds))
+    let programs: Vec<_> = programs.iter().filter(|program| is_chosen(program.name)).collect();
+    let times: Vec<_> = programs.iter().map(|program| bench.times(program, &passes, rounds)).collect::<Result<_>>()?;
+    let names: Vec<_> = programs.iter().map(|program| program.name).collect();
+    println!("\n| Without | {} |\n|---|{}", names.join(" | "), "--:|".repeat(names.len()));
+    let seconds: Vec<_> = times.iter().map(|times| format!("{:.2} s", times[0])).collect();
+    println!("| Nothing | {} |", seconds.join(" | "));
+    for (index, pass) in passes.iter().enumerate() {
+        let ratios: Vec<_> = times.iter().map(|times| format!("{:.2}", times[index + 1] / times[0])).collect();
+        println!("| `{pass}` | {} |", ratios.join(" | "));
+    }
+    Ok(())
 }
 
 impl Bench {
@@ -93,8 +99,8 @@ impl Bench {
         Ok(())
     }
 
-    /// The least processor time with all passes, and the least without each as a multiple of that.
-    fn print_times(&self, program: &Program, passes: &[&str], rounds: usize) -> Result<()> {
+    /// The least processor time with all passes, and then the least without each.
+    fn times(&self, program: &Program, passes: &[&str], rounds: usize) -> Result<Vec<f64>> {
         let lists: Vec<_> = ["all".into()].into_iter().chain(passes.iter().map(|pass| format!("-{pass}"))).collect();
         let (mut least, mut expected) = (vec![f64::MAX; lists.len()], None);
         for _ in 0..rounds {
@@ -111,9 +117,7 @@ impl Bench {
                 );
             }
         }
-        let ratios: Vec<_> = least[1..].iter().map(|time| format!("{:.2}", time / least[0])).collect();
-        println!("| {} | {:.2} | {} |", program.name, least[0], ratios.join(" | "));
-        Ok(())
+        Ok(least)
     }
 }
 
