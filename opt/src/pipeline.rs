@@ -57,11 +57,12 @@ pub struct Pass {
     pub summary: &'static str,
 }
 
-pub const PASSES: [Pass; 16] = [
+pub const PASSES: [Pass; 17] = [
     Pass { name: "lone-atomics", summary: "turns an atomic op into a load and a store while nothing shares memory" },
     Pass { name: "mem-copy", summary: "turns a load from env into a move of a value that is known to be there" },
     Pass { name: "copy-prop", summary: "replaces moves and needless block parameters by their sources" },
     Pass { name: "const-fold", summary: "computes constant ops and branches" },
+    Pass { name: "merge-bytes", summary: "makes one access of the loads or stores that move a word bytewise" },
     Pass { name: "guest-copy", summary: "does what mem-copy does, for loads from guest memory" },
     Pass { name: "peephole", summary: "applies the rules of the .pattern files" },
     Pass { name: "quiet-compare", summary: "drops the saving and restoring of flags around a comparison" },
@@ -95,6 +96,7 @@ const STEPS: &[(&str, Step)] = &[
     ("mem-copy", |function, _| mem_copy::run(function)),
     ("copy-prop", |function, _| copy_prop::run(function)),
     ("const-fold", |function, _| const_fold::run(function)),
+    ("merge-bytes", merge_bytes::run),
     ("guest-copy", guest_copy::run),
     // An inlined callee's return address has come back from its stack.
     ("const-fold", |function, _| const_fold::run(function)),

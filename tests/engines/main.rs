@@ -1,5 +1,6 @@
 //! Guest programs give the same results under every engine and every choice of passes.
 
+mod bytewise;
 mod cached;
 mod code_changes;
 mod corners;
@@ -54,6 +55,13 @@ proptest! {
     #[test]
     fn the_state_at_each_fault_agrees(program in programs(true), isa in processors()) {
         agrees_with_the_evaluator(&program.listing(), program.seed, isa, Faults::Precise)?;
+    }
+
+    #[test]
+    fn words_moved_bytewise_agree(seed in any::<u64>().no_shrink(), faults in prop::sample::select(&[Faults::Fatal, Faults::Precise][..])) {
+        let sequences = [0, 1, 2].map(|index| bytewise::sequence(seed ^ index, faults == Faults::Precise));
+        let listing = sequences.join("; li t5, 0; ecall; ") + "; li t5, -1; ecall";
+        agrees_with_the_evaluator(&listing, seed, Isa::default(), faults)?;
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Random guest programs that always end. Their instructions come from the table, so a new row is
 //! tested as soon as it exists.
 
+use crate::bytewise;
 use crate::idioms::idiom;
 use crate::properties::Choices;
 use proptest::prelude::*;
@@ -30,6 +31,7 @@ enum Statement {
     Instruction(usize, u64),
     Constant(u64),
     Idiom(u64),
+    Bytewise(u64),
     Configure(u64),
     SystemCall,
     If(u64, Vec<Statement>, Vec<Statement>),
@@ -81,6 +83,7 @@ pub fn programs(faults: bool) -> impl Strategy<Value = Program> {
         2 => instructions(|row| ["vadd.", "vmv.", "vle", "vse", "vl1r", "vs1r"].iter().any(|stem| row.mnemonic().starts_with(stem))),
         3 => seed().prop_map(Statement::Constant),
         6 => seed().prop_map(Statement::Idiom),
+        1 => seed().prop_map(Statement::Bytewise),
         2 => seed().prop_map(Statement::Configure),
         1 => prop_oneof![3 => seed().prop_map(Statement::Break), 1 => Just(Statement::SystemCall)],
     ];
@@ -157,6 +160,7 @@ impl Writer {
                     self.lines(&format!("li a{}, {}", seed % 3, Choices(seed).corner() as i32))
                 }
                 &Statement::Idiom(seed) => self.lines(&idiom(seed)),
+                &Statement::Bytewise(seed) => self.lines(&bytewise::sequence(seed, self.faults)),
                 &Statement::Configure(seed) => self.lines(&configuration(&mut Choices(seed))),
                 Statement::SystemCall => self.lines("li t5, 0; ecall"),
                 &Statement::Break(seed) => self.lines(&branch(seed, exit)),

@@ -11,6 +11,7 @@ pub mod last_trip;
 pub mod liveness;
 pub mod lone_atomics;
 pub mod mem_copy;
+pub mod merge_bytes;
 pub mod peephole;
 pub mod quiet_compare;
 pub mod share;

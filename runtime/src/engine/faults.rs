@@ -77,6 +77,12 @@ pub fn last(cpu: &Cpu) -> Stop {
     Stop::MemoryFault { signal, code, address }
 }
 
+/// Whether the last fault, in optimized code, may belong to a byte that `merge-bytes` has added to this instruction's.
+pub fn may_be_of_later_byte(cpu: &Cpu) -> bool {
+    let is_bytewise = |insn: Insn| matches!(insn.row.mnemonic().trim_start_matches("c."), "lb" | "lbu" | "sb");
+    current_instruction(cpu).is_some_and(is_bytewise) && accessed_address(cpu) != Some(LAST.get().2)
+}
+
 /// Makes a fault in optimized code exact, if it was in a vector access. All registers must be up to date.
 pub fn find_element(cpu: &mut Cpu) -> Trap {
     if current_instruction(cpu).and_then(|insn| redo_vector_access(cpu, &insn)) != Some(Ok(())) {

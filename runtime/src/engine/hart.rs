@@ -169,11 +169,26 @@ impl Hart {
                     let (pc, held) = access.expect("translated code faults only where it accesses guest memory");
                     thread.env().header.pc = pc;
                     held.recover(&faults::host_registers(), &mut thread.env().x);
-                    if is_precise { faults::find_element(thread.env()) } else { Trap::Fault }
+                    if !is_precise {
+                        Trap::Fault
+                    } else if faults::may_be_of_later_byte(thread.env()) {
+                        return step_alone(engine, thread.env());
+                    } else {
+                        faults::find_element(thread.env())
+                    }
                 }
             }
         };
         session.outcome.unwrap_or(Outcome::Trap(trap))
+    }
+}
+
+/// Runs an instruction that is no system call.
+fn step_alone(engine: &Engine, cpu: &mut Cpu) -> Outcome {
+    match engine.step(cpu, &|_, _| true) {
+        Ok(Exit::Trap(trap)) => Outcome::Trap(trap),
+        Ok(_) => Outcome::Trap(Trap::Yield),
+        Err(refusal) => Outcome::Refused(refusal),
     }
 }
 
