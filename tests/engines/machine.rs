@@ -8,6 +8,7 @@ use rvrun_frontend::table::{assemble, length_of};
 use rvrun_opt::Faults;
 use rvrun_runtime::engine::{Config, Engine, Flow, Hart, Stop, recover_fault};
 use std::fs::File;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::Range;
 use std::os::fd::AsFd;
 use std::sync::{Arc, Once};
@@ -26,6 +27,8 @@ pub struct Machine {
 pub struct Record {
     /// Each trap and system call, and the state there if it is to be exact.
     events: Vec<(Option<Stop>, Option<Cpu>)>,
+    /// A digest of the data at each trap that is to be exact.
+    digests: Vec<u64>,
     data: Vec<u8>,
 }
 
@@ -89,7 +92,7 @@ impl Machine {
         if faults == Faults::Precise {
             engine.require_precise_faults();
         }
-        let (mut hart, mut events) = (Hart::new(&engine, cpu).unwrap(), Vec::new());
+        let (mut hart, mut events, mut digests) = (Hart::new(&engine, cpu).unwrap(), Vec::new(), Vec::new());
         loop {
             let stop = hart.run(&mut |cpu| {
                 events.push((None, Some(cpu.clone())));
@@ -105,12 +108,13 @@ impl Machine {
                 }
                 _ => events.push((Some(stop), Some(cpu.clone()))),
             }
+            digests.push(BuildHasherDefault::<DefaultHasher>::new().hash_one(&self.memory[CODE_BYTES..][..DATA_BYTES]));
             cpu.header.pc += length_of(self.memory[(cpu.header.pc - self.code().start) as usize].into());
             cpu.vstart = 0;
         }
         drop(engine.pause());
         engine.finish();
-        Record { events, data: self.memory[CODE_BYTES..][..DATA_BYTES].to_vec() }
+        Record { events, digests, data: self.memory[CODE_BYTES..][..DATA_BYTES].to_vec() }
     }
 }
 
@@ -127,6 +131,9 @@ impl Record {
                 lines.by_ref().take(line + 1).filter(|(_, (text, _))| text.contains(':')).last().unwrap_or_default();
             let place = format!("item {} of `{}`", (line - start).saturating_sub(1), field.trim());
             return Some(format!("at stop {index}, {place} is `{}`, not `{}`", found.trim(), wanted.trim()));
+        }
+        if let Some(index) = self.digests.iter().zip(&expected.digests).position(|(a, b)| a != b) {
+            return Some(format!("the data differs at trap {index}"));
         }
         let offset = self.data.iter().zip(&expected.data).position(|(a, b)| a != b)?;
         Some(format!("data byte {offset:#x} is {:#x}, not {:#x}", self.data[offset], expected.data[offset]))

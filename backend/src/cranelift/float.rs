@@ -24,7 +24,7 @@ fn needs_static_mode(inst: &Inst) -> bool {
 }
 
 /// Whether a scalar op names a mode that is seldom or never the host's.
-fn is_in_rare_mode(inst: &Inst) -> bool {
+pub fn is_in_rare_mode(inst: &Inst) -> bool {
     inst.form.ty() != Type::Vec && inst.attr != Rounding::Dynamic as u8 && inst.attr != Rounding::NearestEven as u8
 }
 
@@ -38,6 +38,13 @@ impl Lowering<'_> {
         Some(match inst.op {
             _ if is_in_rare_mode(inst)
                 && let Some(result) = self.in_own_mode(inst) =>
+            {
+                result
+            }
+            Op::FMul | Op::FDiv | Op::Sqrt
+                if inst.form == Form::F16
+                    && is_in_rare_mode(inst)
+                    && let Some(result) = self.half(inst) =>
             {
                 result
             }

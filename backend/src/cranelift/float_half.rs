@@ -3,6 +3,7 @@
 //! Rounding twice does no harm: a single has more than twice the bits, and a double holds exactly any
 //! multiply-add that could come out near a tie. NaNs go to the evaluator.
 
+use super::float::is_in_rare_mode;
 use super::lowering::{Lowering, clif_type};
 use super::stand_in::HostInstruction;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -37,6 +38,13 @@ impl Lowering<'_> {
                     };
                     this.half_of(narrow, single)
                 }));
+            }
+            // However the single is rounded, it is exact or lies between the same two halves as the exact result.
+            Op::FMul | Op::FDiv | Op::Sqrt if is_in_rare_mode(inst) => {
+                let narrow = HostInstruction::to_halves(inst.rounding())?;
+                let operands: Vec<_> = inst.args().iter().map(|&arg| self.widened(widen, arg, false)).collect();
+                let number = self.arithmetic(inst.op, &operands);
+                return Some(self.round_to_half(inst, narrow, number));
             }
             _ if !is_dynamic => return None,
             // What a single cannot hold overflows a half anyway.
