@@ -2,6 +2,8 @@
 //!
 //! The set of features belongs to the process, so this test has a process to itself.
 
+#[path = "engines/bytewise.rs"]
+mod bytewise;
 #[path = "engines/idioms.rs"]
 mod idioms;
 #[path = "engines/machine.rs"]
