@@ -47,6 +47,7 @@ pub(crate) struct Context {
     pub description: [u32; 2],
     stubs: [unsafe extern "C" fn(); stubs::ALL.len()],
     runtime: *mut dyn Callbacks,
+    watch: *const mxcsr::watch::Watch,
     /// The stack pointer from before it was aligned for a helper.
     stack: usize,
     /// The stack pointer of the bottom frame.
@@ -74,6 +75,7 @@ pub(crate) mod at {
     pub const ADDEND: i32 = SPILLS + 32;
     pub const DESCRIPTION: i32 = CONTEXT + offset_of!(Context, description) as i32;
     pub const STUBS: i32 = CONTEXT + offset_of!(Context, stubs) as i32;
+    pub const WATCH: i32 = CONTEXT + offset_of!(Context, watch) as i32;
     pub const STACK: i32 = CONTEXT + offset_of!(Context, stack) as i32;
     pub const BOTTOM: i32 = CONTEXT + offset_of!(Context, bottom) as i32;
     pub const STACK_LIMIT: i32 = CONTEXT + offset_of!(Context, stack_limit) as i32;
@@ -264,6 +266,7 @@ impl<E> Thread<E> {
         let reason = unsafe {
             (&raw mut (*context).runtime)
                 .write(std::mem::transmute::<*mut (dyn Callbacks + '_), *mut dyn Callbacks>(callbacks));
+            (&raw mut (*context).watch).write(mxcsr::watch::own());
             mxcsr::enter(&mut *env);
             let reason = stubs::enter((*env).pc, context);
             mxcsr::leave(&mut *env);

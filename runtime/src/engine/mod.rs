@@ -197,6 +197,11 @@ impl Engine {
         self.harts.interrupt_all();
     }
 
+    /// Waits until every thread has been out of translated code. The caller must not be in it.
+    pub fn recall_threads(&self) {
+        self.harts.wait_for(self.harts.start_epoch());
+    }
+
     /// From now on, a `Stop::MemoryFault` comes with exact registers.
     pub fn require_precise_faults(&self) {
         self.assume(|assumed| Assumptions { faults: Faults::Precise, ..assumed });

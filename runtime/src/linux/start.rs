@@ -87,7 +87,6 @@ fn start(mut launch: Launch, config: Config) -> Result<Infallible, Error> {
     let reports_at_end = config.diagnostics.reports_at_end();
     let engine = Engine::new(config)?;
     let (mut actions, signals) = (Actions::inherit(), Signals::inherit());
-    actions.catch_faults();
     if reports_at_end {
         actions.defer_deaths();
     }

@@ -2,6 +2,7 @@
 
 use libc::{SA_NOCLDSTOP, SA_NOCLDWAIT, SA_NODEFER, SA_ONSTACK, SA_RESETHAND, SA_RESTART, SA_SIGINFO};
 use object::pod::Pod;
+use rvrun_backend::mxcsr::watch;
 
 use super::{FAULTS, SET_SIZE, Set, UNBLOCKABLE, bit, block_all_but, inbox};
 use crate::linux::Result;
@@ -70,12 +71,18 @@ pub struct Actions {
 
 impl Actions {
     pub fn inherit() -> Self {
-        Self { known: [None; 64], deferred: FAULTS }
+        let mut actions = Self { known: [None; 64], deferred: FAULTS };
+        let can_watch = !is_immune() && actions.get(libc::SIGFPE).handler == DEFAULT;
+        actions.deferred |= if can_watch { bit(libc::SIGFPE) } else { 0 };
+        actions.catch_faults();
+        watch::set_caught(can_watch);
+        actions
     }
 
-    /// Installs rvrun's handler for faults.
+    /// Installs rvrun's handler for faults and traps.
     pub fn catch_faults(&mut self) {
-        for signal in [libc::SIGSEGV, libc::SIGBUS] {
+        let traps = self.defers(libc::SIGFPE).then_some(libc::SIGFPE);
+        for signal in [libc::SIGSEGV, libc::SIGBUS].into_iter().chain(traps) {
             let known = &mut self.known[signal as usize - 1];
             let old = exchange_host(signal, Some(known.unwrap_or_default().for_host(signal, self.deferred)));
             known.get_or_insert(Action::cleared(old.unwrap_or(DEFAULT)));
@@ -86,8 +93,7 @@ impl Actions {
     /// with no lock of rvrun's held, and after telling the debugger and writing its reports.
     pub fn defer_deaths(&mut self) {
         use libc::{SIGCHLD, SIGCONT, SIGKILL, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH};
-        // The first process of a pid namespace is immune to default actions.
-        if host::process_id() == 1 {
+        if is_immune() {
             return;
         }
         let others = [SIGKILL, SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGURG, SIGWINCH];
@@ -135,6 +141,11 @@ impl Actions {
         let inherited = exchange_host(signal, Some(new.for_host(signal, self.deferred)))?;
         Ok(self.known[signal as usize - 1].replace(new).unwrap_or(Action::cleared(inherited)))
     }
+}
+
+/// The first process of a pid namespace is immune to default actions.
+pub(super) fn is_immune() -> bool {
+    host::process_id() == 1
 }
 
 /// Returns the old handler.

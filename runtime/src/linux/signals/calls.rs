@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rvrun_backend::mxcsr::watch;
 use rvrun_frontend::abi::{A0, SP};
 use syscalls::Errno;
 
@@ -21,6 +22,9 @@ pub fn rt_sigaction(call: &mut Call) -> Result {
     }
     if new.is_some_and(|new| new.is_handler()) {
         prepare_for_handler(call, signal);
+    } else if signal == libc::SIGFPE && new.is_some_and(|new| new.handler == IGNORE) {
+        watch::set_caught(false);
+        call.task.process.program.engine.recall_threads();
     }
     let mut actions = lock(&call.task.process.actions);
     let previous = match new {

@@ -52,6 +52,7 @@ fn deliver_sent(task: &mut Task, cpu: &mut Cpu, info: Info) {
             signals.held.push(first.unwrap_or(info));
         }
         IGNORE => {}
+        DEFAULT if !is_blocked && actions::is_immune() => {}
         DEFAULT if !is_blocked && lock(&task.process.actions).defers(info.signal) => die(task, info.signal),
         // The action or the mask has changed since the signal was caught.
         DEFAULT => send_to_self(&info),

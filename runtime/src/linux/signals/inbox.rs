@@ -10,6 +10,8 @@ use std::cell::Cell;
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use rvrun_backend::mxcsr::watch;
+
 use super::{FAULTS, Info, Set, actions, bit};
 use crate::engine::{Interrupter, recover_fault};
 use crate::linux::Result;
@@ -134,6 +136,11 @@ pub extern "C" fn on_signal(signal: i32, raw_info: &libc::siginfo_t, context: &m
     // SAFETY: `Info` is `siginfo_t`.
     let info = unsafe { *ptr::from_ref(raw_info).cast::<Info>() };
     let pc = context.uc_mcontext.gregs[libc::REG_RIP as usize];
+    // SAFETY: the kernel has saved the floating-point unit's state there.
+    let mxcsr = unsafe { &mut (*context.uc_mcontext.fpregs).mxcsr };
+    if signal == libc::SIGFPE && info.code > 0 && watch::end(mxcsr) {
+        return;
+    }
 
     // A process may send itself a signal with a trap's code, which arrives as a call returns.
     if bit(signal) & TRAPS != 0 && info.code > 0 && pc != address(rvrun_call_done) {
@@ -158,6 +165,8 @@ pub extern "C" fn on_signal(signal: i32, raw_info: &libc::siginfo_t, context: &m
         return;
     };
     *mask_on_return |= !FAULTS;
+    watch::set_unblocked(false);
+    watch::end(mxcsr);
     inbox.put(info);
     if (address(rvrun_call_check)..address(rvrun_call_done)).contains(&pc) {
         context.uc_mcontext.gregs[libc::REG_RIP as usize] = address(rvrun_call_restart);

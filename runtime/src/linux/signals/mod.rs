@@ -7,7 +7,8 @@
 //! `frame` and unblocks what the guest's handler allows.
 //!
 //! SIGSEGV and SIGBUS are the exception. rvrun needs them for faults, so the host never blocks or
-//! ignores them, and this layer does that for the guest.
+//! ignores them, and this layer does that for the guest. SIGFPE serves rvrun's `watch` of the
+//! floating-point flags, but only while the guest neither blocks nor ignores it.
 
 mod actions;
 mod alternate_stack;
@@ -17,6 +18,7 @@ mod frame;
 mod inbox;
 
 use object::pod::Pod;
+use rvrun_backend::mxcsr::watch;
 use smallvec::SmallVec;
 use syscalls::Errno;
 
@@ -181,8 +183,11 @@ impl Signals {
 
     fn set_host_mask(&self, mask: Set) -> Result<()> {
         let arguments = host::pad([libc::SIG_SETMASK as u64, host::input(&mask), 0, SET_SIZE]);
+        // A signal that comes after this takes it back.
+        watch::set_unblocked(mask & bit(libc::SIGFPE) == 0);
         // SAFETY: the kernel only reads the mask.
-        unsafe { self.interruptible(Sysno::rt_sigprocmask, &arguments).map(drop) }
+        let outcome = unsafe { self.interruptible(Sysno::rt_sigprocmask, &arguments) };
+        outcome.map(drop).inspect_err(|_| watch::set_unblocked(false))
     }
 
     /// Lets the held signals arrive that `mask` does not block.
