@@ -2,13 +2,15 @@
 //!
 //! Nothing else can then reach memory between the two, and signals are taken only at polls. The store
 //! is made even if a comparison fails, so the same pages fault.
+//!
+//! In shared memory, a barrier with no store since the last one has none to hold back, and is only an `order`.
 
 use crate::pipeline::{Context, Memory};
-use rvrun_ir::{Cond, Form, Function, Inst, MemOp, Op, Value};
+use rvrun_ir::{Cond, Effects, Form, Function, Inst, MemOp, Op, Value};
 
 pub fn run(function: &mut Function, context: &mut Context) {
     if context.assumed.memory != Memory::Private {
-        return;
+        return weaken_repeated_barriers(function);
     }
     function.retain_insts(|_, inst| inst.op != Op::Mb);
     let is_atomic = |inst: &Inst| matches!(inst.op, Op::Xchg | Op::FetchAdd | Op::Cmpxchg);
@@ -19,6 +21,21 @@ pub fn run(function: &mut Function, context: &mut Context) {
                 if is_atomic(&function[value]) {
                     split(function, value, |function, inst| function.append(block, inst));
                 }
+            }
+        }
+    }
+}
+
+fn weaken_repeated_barriers(function: &mut Function) {
+    for block in function.layout.clone() {
+        let mut is_fenced = false;
+        for place in 0..function[block].insts.len() {
+            let value = function[block].insts[place];
+            match function[value].op {
+                Op::Mb if is_fenced => function[value].op = Op::Order,
+                Op::Mb => is_fenced = true,
+                Op::InsnStart | Op::GuestLd | Op::Order => {}
+                op => is_fenced &= !op.has(Effects::ORDERED),
             }
         }
     }

@@ -1,6 +1,8 @@
 //! The link `exe`, which the host points at rvrun.
 
 use std::os::fd::RawFd;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::directory::ProcessDirectory;
 use super::maps;
@@ -42,7 +44,12 @@ fn find_exe(program: &Program, directory: RawFd, path: &HostPath) -> Option<(Pro
 
 /// Whether a file that a path has led to may be rvrun's own. Its size rules out most at no cost.
 pub fn may_be_rvrun(size: u64, inode: u64) -> bool {
-    size >= 2 << 20 && host::status(libc::AT_FDCWD, c"/proc/thread-self/exe", 0).is_ok_and(|own| own.st_ino == inode)
+    // Not a `OnceLock`, which a fork could leave running forever.
+    static OWN: AtomicU64 = AtomicU64::new(0);
+    if size >= 2 << 20 && OWN.load(Relaxed) == 0 {
+        OWN.store(host::status(libc::AT_FDCWD, c"/proc/thread-self/exe", 0).map_or(0, |own| own.st_ino), Relaxed);
+    }
+    inode == OWN.load(Relaxed)
 }
 
 /// Like `follow_exe`, for a link of another name that leads to one.
