@@ -22,7 +22,7 @@ const REGISTERS: usize = 12;
 #[rustfmt::skip]
 const FLOAT_OPS: &[Op] = &[
     Op::FAdd, Op::FSub, Op::FMul, Op::FDiv, Op::Sqrt, Op::Fma, Op::Fma, Op::FNeg, Op::FAbs, Op::Copysign, Op::FMin,
-    Op::FMax, Op::Cvt, Op::FSetcond, Op::ToInt, Op::FromInt, Op::RdFlags, Op::FExt, Op::FNarrow, Op::ToHalf, Op::FromHalf,
+    Op::FMax, Op::Cvt, Op::FSetcond, Op::ToInt, Op::ToInts, Op::FromInt, Op::RdFlags, Op::FExt, Op::FNarrow, Op::ToHalf, Op::FromHalf,
 ];
 #[rustfmt::skip]
 const LANE_OPS: &[Op] = &[

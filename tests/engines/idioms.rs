@@ -2,7 +2,7 @@
 
 use crate::properties::Choices;
 
-/// `A` to `C` are registers, `P` is a base, `O` an offset, `K` a constant, and `L`, `R` are counts.
+/// `A` to `C` are registers, `P` is a base, `O` an offset, `K` a constant, `M` a rounding mode, and `L`, `R` are counts.
 /// `W` and `X` are what `L` lacks of 32 and 64. Most sequences overwrite `t5`, which lets `HasOneUse` hold.
 const IDIOMS: &[&str] = &[
     "slli t5, A, L; srli B, t5, R; li t5, 0",
@@ -30,6 +30,10 @@ const IDIOMS: &[&str] = &[
     "slt t5, A, C; czero.eqz B, A, t5; czero.nez t5, C, t5; or B, B, t5",
     "addi t5, P, -16; sd A, O(t5); sh C, O(P); ld B, O(t5)",
     "sd A, O(P); lb B, O(P); lw C, O(P); fld fa0, O(P)",
+    "fsrmi A, M; vfcvt.x.f.v v8, v16; fsrm A",
+    "vsetvli t5, zero, e32, m2, ta, ma; fsrmi A, M; vfcvt.x.f.v v8, v16, v0.t; fsrm A; frflags B",
+    "vsetvli t5, C, e64, m1, ta, ma; fsrmi A, M; vfcvt.xu.f.v v8, v16; fsrm A; frflags B",
+    "vsetivli zero, 4, e32, m1, ta, ma; fsrmi A, M; vfcvt.x.f.v v8, v16; fsrm B",
     "vs1r.v v8, (P); lw B, O(P); vl1re8.v v9, (P)",
 ];
 
@@ -46,6 +50,7 @@ pub fn idiom(seed: u64) -> String {
         'A'..='C' => registers[letter as usize - 'A' as usize].into(),
         'P' => base.into(),
         'O' => choices.pick(&[0, 0, 0, 4, 8, 16]).to_string(),
+        'M' => choices.below(6).to_string(),
         'K' => constant.to_string(),
         'L' => (left % width).to_string(),
         'R' => (right % width).to_string(),

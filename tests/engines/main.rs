@@ -39,6 +39,18 @@ fn agrees_with_the_evaluator(listing: &str, seed: u64, isa: Isa, faults: Faults)
     Ok(())
 }
 
+#[test]
+fn conversions_in_a_mode_of_their_own_agree() {
+    for (seed, (width, name)) in (0..).zip([(32, "x"), (32, "xu"), (64, "x"), (64, "xu")].repeat(3)) {
+        let convert =
+            |mode| format!("fsflags zero; fsrmi a0, {mode}; vfcvt.{name}.f.v v8, v16; fsrm a0; li t5, 0; ecall; ");
+        let configure = format!("vsetvli t5, zero, e{width}, m8, ta, ma; ");
+        let listing: String = (0..5).map(|mode| configure.clone() + &convert(mode)).collect();
+        let listing = format!("fsrmi {}; {listing}li t5, -1; ecall", seed % 5);
+        agrees_with_the_evaluator(&listing, seed, Isa::default(), Faults::Fatal).unwrap();
+    }
+}
+
 fn processors() -> impl proptest::strategy::Strategy<Value = Isa> {
     let models = vec!["max", "max", "max,vlen=256", "max,rvv_ta_all_1s=on,rvv_ma_all_1s=on"];
     prop::sample::select(models).prop_map(|model| Isa::from_cpu(model).unwrap())

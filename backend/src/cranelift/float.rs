@@ -229,6 +229,23 @@ impl Lowering<'_> {
         self.evaluate_if(is_least, inst, types::I64, |this| this.widen(word, MemOp::S32))
     }
 
+    /// What gives the integer for a static mode when it is truncated. This raises the inexact flag, as a conversion must.
+    pub fn round_for_truncation(&mut self, number: clif::Value, rounding: Rounding) -> clif::Value {
+        match rounding {
+            Rounding::Down => self.ins().floor(number),
+            Rounding::Up => self.ins().ceil(number),
+            Rounding::NearestEven => self.ins().nearest(number),
+            Rounding::NearestAway => {
+                let whole = self.ins().trunc(number);
+                let fraction = self.ins().fsub(number, whole);
+                let doubled = self.ins().fadd(fraction, fraction);
+                let carry = self.ins().trunc(doubled);
+                self.ins().fadd(whole, carry)
+            }
+            _ => number,
+        }
+    }
+
     /// Converts inline only numbers that fit the integer however they are rounded.
     pub fn round_to_int(&mut self, inst: &Inst, number: clif::Value) -> clif::Value {
         let (kind, form) = (inst.int_kind(), inst.form);
@@ -252,25 +269,14 @@ impl Lowering<'_> {
         let top = if kind.is_signed() { self.ins().band_imm_u(top, i64::from(i32::MAX)) } else { top };
         let outside = self.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, top, i64::from(limit));
         self.evaluate_if(outside, inst, types::I64, |this| {
-            // Each of these raises the inexact flag, as the conversion must.
             let rounded = match inst.rounding() {
-                Rounding::Down => this.ins().floor(number),
-                Rounding::Up => this.ins().ceil(number),
-                Rounding::NearestEven => this.ins().nearest(number),
-                Rounding::NearestAway => {
-                    let whole = this.ins().trunc(number);
-                    let fraction = this.ins().fsub(number, whole);
-                    let doubled = this.ins().fadd(fraction, fraction);
-                    let carry = this.ins().trunc(doubled);
-                    this.ins().fadd(whole, carry)
-                }
                 Rounding::Dynamic => {
                     let integral = this.number(form, integral);
                     let shift = this.ins().fcopysign(integral, number);
                     let shifted = this.ins().fadd(number, shift);
                     this.ins().fsub(shifted, shift)
                 }
-                _ => number,
+                rounding => this.round_for_truncation(number, rounding),
             };
             // This conversion can trap, so it stays even if its result is unused.
             let int = this.ins().fcvt_to_sint(types::I64, rounded);

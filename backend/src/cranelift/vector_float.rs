@@ -15,7 +15,7 @@ impl Lowering<'_> {
     pub fn vector_float(&mut self, inst: &Inst) -> Option<clif::Value> {
         let result = match (inst.op, inst.rounding()) {
             (Op::FCmp, _) => return Some(self.compare_lanes(inst)),
-            (Op::ToInts, Rounding::Dynamic | Rounding::TowardZero) => return Some(self.round_lanes(inst)),
+            (Op::ToInts, rounding) if rounding != Rounding::Odd => return Some(self.round_lanes(inst)),
             (Op::FNarrow, Rounding::Dynamic) => {
                 let doubles = self.operand(inst.arg(0), Form::VF64);
                 self.ins().fvdemote(doubles)
@@ -63,6 +63,7 @@ impl Lowering<'_> {
             let shifted = self.ins().fadd(numbers, shift);
             numbers = self.ins().fsub(shifted, shift);
         }
+        let numbers = self.round_for_truncation(numbers, inst.rounding());
         let integers = self.ins().x86_cvtt2dq(types::I32X4, numbers);
         let least = self.vector_constant(types::I32X4, words(1 << 31));
         let is_least = self.ins().icmp(IntCC::Equal, integers, least);

@@ -155,7 +155,7 @@ impl Lifter<'_> {
     }
 }
 
-/// Control flow. Each of these ends the block.
+/// Control flow. Each jump, branch or trap ends the block.
 impl Lifter<'_> {
     pub fn pc(&self) -> u64 {
         self.pc.get()
@@ -163,6 +163,11 @@ impl Lifter<'_> {
 
     pub fn next_pc(&self) -> u64 {
         self.next_pc.get()
+    }
+
+    /// Goes on at `pc`, after a sequence that has been lifted as one.
+    pub fn skip_to(&self, pc: u64) {
+        self.next_pc.set(pc);
     }
 
     pub fn jump(&self, target: u64) {

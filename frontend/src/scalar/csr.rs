@@ -12,7 +12,7 @@ pub static ROWS: &[Row] = &[
     insn!("csrrw rd, csr, rs1",   "............ ..... 001 ..... 1110011", ZICSR, |b, i| access(b, i, None, b.x(i.rs1))),
     insn!("csrrs rd, csr, rs1",   "............ ..... 010 ..... 1110011", ZICSR, |b, i| access(b, i, Some(Op::Or), b.x(i.rs1))),
     insn!("csrrc rd, csr, rs1",   "............ ..... 011 ..... 1110011", ZICSR, |b, i| access(b, i, Some(Op::Andc), b.x(i.rs1))),
-    insn!("csrrwi rd, csr, zimm", "............ ..... 101 ..... 1110011", ZICSR, |b, i| access(b, i, None, zimm(b, i))),
+    insn!("csrrwi rd, csr, zimm", "............ ..... 101 ..... 1110011", ZICSR, write_immediate),
     insn!("csrrsi rd, csr, zimm", "............ ..... 110 ..... 1110011", ZICSR, |b, i| access(b, i, Some(Op::Or), zimm(b, i))),
     insn!("csrrci rd, csr, zimm", "............ ..... 111 ..... 1110011", ZICSR, |b, i| access(b, i, Some(Op::Andc), zimm(b, i))),
 ];
@@ -81,6 +81,10 @@ static CSRS: &[Csr] = &[
 
 fn zimm(b: &Lifter, i: &Insn) -> Value {
     b.int(i64::from(i.rs1))
+}
+
+fn write_immediate(b: &Lifter, i: &Insn) -> Lifted {
+    if b.convert_in_one_mode(i) { Ok(()) } else { access(b, i, None, zimm(b, i)) }
 }
 
 /// Reads the register into `rd`, and writes `operand` to it or combines the two with `combine`.

@@ -15,6 +15,7 @@ mod helper;
 mod inline;
 mod lift;
 mod profile;
+mod rounding;
 mod shape;
 mod state;
 

@@ -178,8 +178,12 @@ fn to_short_integers(site: &Site, signed: bool, rounding: u8) -> Expanded {
 }
 
 pub fn to_integers(site: &Site, signed: bool, truncate: bool) -> Expanded {
-    site.need_host_mode().filter(|()| site.sew() > 1)?;
-    let rounding = if truncate { Rounding::TowardZero } else { Rounding::Dynamic } as u8;
+    let rounding = if truncate { Rounding::TowardZero } else { site.b.target.mode.rounding? };
+    (site.sew() > 1).then(|| to_integers_in(site, signed, rounding))?
+}
+
+pub fn to_integers_in(site: &Site, signed: bool, rounding: Rounding) -> Expanded {
+    let rounding = rounding as u8;
     if site.layout.vd.size == 2 {
         return to_short_integers(site, signed, rounding);
     }

@@ -13,7 +13,7 @@ use rvrun_ir::Op;
 use rvrun_ir::float::Format;
 
 const SAME: Shape = shape::SAME.float();
-const UNARY: Shape = SAME.unary();
+pub const UNARY: Shape = SAME.unary();
 const WIDEN: Shape = shape::WIDEN.float();
 const WIDE: Shape = shape::WIDE.float();
 const UP: Shape = WIDEN.unary();
