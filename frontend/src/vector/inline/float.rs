@@ -119,7 +119,7 @@ pub fn computing(site: &Site, operation: impl Fn(&Chunk) -> Value) -> Expanded {
 pub fn comparison(site: &Site, cond: FloatCond, [left, right]: [Source; 2], is_inverted: bool) -> Expanded {
     let finish = |c: &Chunk, holds| if is_inverted { c.not(holds) } else { holds };
     if site.sew() > 2 {
-        return computing(site, |c| finish(c, c.holds(cond, c.harmless(left, false), c.harmless(right, false))));
+        return lanewise(site, |c| finish(c, c.holds(cond, c.harmless(left, false), c.harmless(right, false))));
     }
     site.bail_out_above(2, &|c| c.largest(), Format::Half.infinity());
     let cond = match cond {
@@ -200,22 +200,21 @@ pub fn to_integers_in(site: &Site, signed: bool, rounding: Rounding) -> Expanded
 
 pub fn from_integers(site: &Site, signed: bool) -> Expanded {
     let (size, result) = (site.layout.vs2.size, site.lanes(site.layout.vd.size.into()));
-    site.need_host_mode()?;
+    let rounding = site.b.target.mode.rounding?;
     // Narrow integers are not negative once they are extended by zeros.
     let kind = int_kind(signed || size < 4, size);
     if result.size == 2 {
+        site.need_host_mode()?;
         // What a single cannot hold overflows a half anyway.
         let singles = |c: &Chunk| c.float(Op::FromInts, &[site.or_else(c.size, c.index, c.first(signed), 0)]);
         return (site.sew() == 2 && kind == IntKind::S32).then(|| round_to_narrow(site, singles))?;
     }
     convert(site, |c| {
         let integers = site.or_else(c.size, c.index, c.first(signed), 0);
-        if (c.size, kind) == (4, IntKind::S32) {
+        if (c.size, kind, rounding) == (4, IntKind::S32, Rounding::Dynamic) {
             return c.float(Op::FromInts, &[integers]);
         }
         let inst = |lane| Inst::new(Op::FromInt, result.float_type().form(), &[c.get(integers, lane)]);
-        c.by_lane(|lane| {
-            result.bits_of(site.b.emit(inst(lane).with_attr(Rounding::Dynamic as u8).with_imm(kind as i64)))
-        })
+        c.by_lane(|lane| result.bits_of(site.b.emit(inst(lane).with_attr(rounding as u8).with_imm(kind as i64))))
     })
 }
