@@ -200,10 +200,15 @@ impl Lowering<'_> {
         self.ins().uextend(types::I64, holds)
     }
 
-    /// Cranelift selects between numbers by a branch, after it has made both. The check of a NaN box
-    /// all but never fails, so its NaN is made out of line.
+    /// Cranelift makes both numbers before it selects one. The check of a NaN box all but never fails,
+    /// so its NaN is made out of line.
     pub fn check_box(&mut self, inst: &Inst) -> Option<clif::Value> {
-        self.function.constant(inst.arg(3)).filter(|&bits| bits == Format::Single.canonical_nan().into())?;
+        let format = match inst.form {
+            Form::F32 => Format::Single,
+            Form::I64 => Format::Half,
+            _ => return None,
+        };
+        self.function.constant(inst.arg(3)).filter(|&bits| bits == format.canonical_nan().into())?;
         let (fails, done) = (self.compare(inst.cond().inverse(), inst.arg(0), inst.arg(1)), self.sibling_block());
         let give = |this: &mut Self, index| {
             let number = this.value(inst.arg(index));
@@ -212,7 +217,7 @@ impl Lowering<'_> {
         self.leave_if(fails, |this| give(this, 3));
         give(self, 2);
         self.cursor.goto_bottom(done);
-        Some(self.cursor.func.dfg.append_block_param(done, types::F32))
+        Some(self.cursor.func.dfg.append_block_param(done, clif_type(inst.form)))
     }
 
     fn number(&mut self, form: Form, value: f64) -> clif::Value {

@@ -151,8 +151,7 @@ impl<'a> Lowering<'a> {
     fn compute(&mut self, inst: &Inst) -> Option<clif::Value> {
         match inst.op {
             Op::Mov => Some(self.value(inst.arg(0))),
-            Op::Movcond if inst.form == Form::F32 => self.check_box(inst).or_else(|| Some(self.select(inst))),
-            Op::Movcond => Some(self.select(inst)),
+            Op::Movcond => self.check_box(inst).or_else(|| Some(self.select(inst))),
             op if op.has(Effects::FLOAT) || matches!(op, Op::FNeg | Op::FAbs | Op::Copysign | Op::FTest) => {
                 self.float(inst)
             }
