@@ -158,3 +158,13 @@ TEST(hwprobe_picks_processors) {
     CHECK(!hwprobe(&(struct pair){4, 1L << 63}, 1, &cpus, 1) && CPU_COUNT(&cpus) == 0);
 }
 #endif
+
+static void do_nothing(int signal) {}
+
+TEST(only_the_guests_signal_actions_show) {
+    for (int number = 1; number <= 64; number++) syscall(SYS_rt_sigaction, number, (long[4]){0}, 0, 8);
+    signal(SIGBUS, SIG_IGN);
+    signal(SIGUSR1, do_nothing);
+    CHECK(strstr(contents(AT_FDCWD, "/proc/self/status"), "SigIgn:\t0000000000000040\nSigCgt:\t0000000000000200\n"));
+    CHECK(strstr(contents(AT_FDCWD, "/proc/self/stat"), " 64 512 "));
+}

@@ -60,19 +60,24 @@ fn stat(process: &Process, text: &[u8]) -> Option<Vec<u8>> {
     // Fields are numbered from 1, and the name in brackets, which may hold anything, is the second.
     const FIRST_AFTER_NAME: usize = 3;
     const THREADS: usize = 20;
+    const IGNORED: usize = 33;
+    const CAUGHT: usize = 34;
     const HEAP_START: usize = 47;
     let (name, rest) = text.split_at_checked(text.iter().rposition(|&byte| byte == b')')? + 2)?;
     let mut fields: Vec<_> = std::str::from_utf8(rest).ok()?.split(' ').map(str::to_owned).collect();
-    for (field, value) in
-        [(THREADS, thread_count(process) as u64), (HEAP_START, lock(&process.program.memory).heap().start)]
-    {
+    // This file has only the first 31 signals.
+    let [ignored, caught] = lock(&process.actions).ignored_and_caught().map(|set| set & 0x7fff_ffff);
+    let (threads, heap) = (thread_count(process) as u64, lock(&process.program.memory).heap().start);
+    for (field, value) in [(THREADS, threads), (IGNORED, ignored), (CAUGHT, caught), (HEAP_START, heap)] {
         *fields.get_mut(field - FIRST_AFTER_NAME)? = value.to_string();
     }
     Some([name, fields.join(" ").as_bytes()].concat())
 }
 
 fn status(process: &Process, text: &[u8]) -> Vec<u8> {
-    replace_line(text, "Threads:", &format!("\t{}", thread_count(process)))
+    let [ignored, caught] = lock(&process.actions).ignored_and_caught().map(|set| format!("{set:016x}"));
+    let lines = [("Threads:\t", thread_count(process).to_string()), ("SigIgn:\t", ignored), ("SigCgt:\t", caught)];
+    lines.iter().fold(text.to_vec(), |text, (start, rest)| replace_line(&text, start, rest))
 }
 
 fn limits(process: &Process, text: &[u8]) -> Vec<u8> {

@@ -106,6 +106,12 @@ impl Actions {
         }
     }
 
+    /// The signals that the guest ignores and those that it catches. The host also has rvrun's own as caught.
+    pub fn ignored_and_caught(&mut self) -> [Set; 2] {
+        let mut those = |has: fn(&Action) -> bool| (1..=64).filter(|&signal| has(&self.get(signal))).map(bit).sum();
+        [those(|action| action.handler == IGNORE), those(Action::is_handler)]
+    }
+
     /// Whether it falls to rvrun to end the process when `signal` has its default action.
     pub(super) fn defers(&self, signal: i32) -> bool {
         self.deferred & bit(signal) != 0
