@@ -1,5 +1,6 @@
 //! Code from the cache behaves as fresh code does.
 
+use crate::code_changes::run_until_interrupted;
 use crate::machine::Machine;
 use crate::program::programs;
 use crate::properties::seeded;
@@ -83,14 +84,7 @@ fn an_interrupt_gets_into_a_loop_of_a_bundle() {
     let (machine, folder) = (Machine::new(source), TempDir::new().unwrap());
     let (_engine, mut hart) = start_warm(&machine, &folder);
     hart.cpu().x[12] = 1 << 60;
-    let interrupter = hart.interrupter();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            std::thread::sleep(std::time::Duration::from_millis(30));
-            interrupter.interrupt();
-        });
-        assert_eq!(hart.run(&mut |_| Flow::Continue), Stop::Interrupted);
-    });
+    run_until_interrupted(&mut hart);
     let cpu = hart.cpu();
     assert_eq!(cpu.x[10], cpu.x[11]);
 }

@@ -3,6 +3,7 @@
 use crate::machine::Machine;
 use rvrun_frontend::Cpu;
 use rvrun_runtime::engine::{Config, Engine, Flow, Hart, Stop, Strategy};
+use std::fmt::Debug;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -15,6 +16,29 @@ pub fn start(machine: &Machine, strategy: Strategy) -> (Arc<Engine>, Hart) {
     cpu.header.pc = machine.code().start;
     let hart = Hart::new(&engine, cpu).unwrap();
     (engine, hart)
+}
+
+pub fn run_until_interrupted(hart: &mut Hart) {
+    let interrupter = hart.interrupter();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            std::thread::sleep(std::time::Duration::from_millis(30));
+            interrupter.interrupt();
+        });
+        assert_eq!(hart.run(&mut |_| Flow::Continue), Stop::Interrupted);
+    });
+}
+
+/// Runs to the first system call under each strategy, and compares what `outcome` finds there with the interpreter's.
+pub fn strategies_agree<T: Debug + PartialEq>(machine: &Machine, outcome: impl Fn(&mut Cpu) -> T) {
+    let [expected, others @ ..] = STRATEGIES.map(|strategy| {
+        let (_engine, mut hart) = start(machine, strategy);
+        assert_eq!(hart.run(&mut |_| Flow::Stop), Stop::Requested);
+        outcome(hart.cpu())
+    });
+    for (found, strategy) in others.iter().zip(&STRATEGIES[1..]) {
+        assert_eq!(*found, expected, "{strategy:?}");
+    }
 }
 
 #[test]
@@ -72,14 +96,7 @@ fn an_interrupt_gets_into_every_kind_of_cycle() {
         for strategy in STRATEGIES {
             let machine = Machine::new(cycle);
             let (_engine, mut hart) = start(&machine, strategy);
-            let interrupter = hart.interrupter();
-            std::thread::scope(|scope| {
-                scope.spawn(move || {
-                    std::thread::sleep(std::time::Duration::from_millis(30));
-                    interrupter.interrupt();
-                });
-                assert_eq!(hart.run(&mut |_| Flow::Continue), Stop::Interrupted);
-            });
+            run_until_interrupted(&mut hart);
             let cpu = hart.cpu();
             assert_eq!(cpu.x[10], cpu.x[11], "{strategy:?}");
         }

@@ -1,8 +1,7 @@
 //! An inlined callee stays right when it does what it had not done before.
 
-use crate::code_changes::{STRATEGIES, start};
+use crate::code_changes::strategies_agree;
 use crate::machine::Machine;
-use rvrun_runtime::engine::{Flow, Stop};
 
 /// `mix` takes the `unusual` path only late, and then more and more often.
 fn check(unusual: &str) {
@@ -16,14 +15,7 @@ fn check(unusual: &str) {
          other: xor a0, a0, s0; ret
          unusual: {unusual}"
     ));
-    let [expected, others @ ..] = STRATEGIES.map(|strategy| {
-        let (_engine, mut hart) = start(&machine, strategy);
-        assert_eq!(hart.run(&mut |_| Flow::Stop), Stop::Requested);
-        hart.cpu().x
-    });
-    for (found, strategy) in others.iter().zip(&STRATEGIES[1..]) {
-        assert_eq!(*found, expected, "{strategy:?}");
-    }
+    strategies_agree(&machine, |cpu| cpu.x);
 }
 
 #[test]

@@ -1,8 +1,7 @@
 //! Code that is specialized on the vector unit's state stays right when that state keeps changing.
 
-use crate::code_changes::{STRATEGIES, start};
+use crate::code_changes::strategies_agree;
 use crate::machine::Machine;
-use rvrun_runtime::engine::{Flow, Stop};
 
 /// `mix` learns its length, element width and rounding mode from `configure`, which `a1` steers.
 fn check(configure: &str) {
@@ -14,14 +13,7 @@ fn check(configure: &str) {
          addi s0, s0, -1; bnez s0, trip; ecall
          mix: vaaddu.vv v8, v8, v10; vsetvli zero, zero, e8, m2, tu, mu; vmul.vv v8, v8, v10; vadd.vi v8, v8, 3; ret"
     ));
-    let [expected, others @ ..] = STRATEGIES.map(|strategy| {
-        let (_engine, mut hart) = start(&machine, strategy);
-        assert_eq!(hart.run(&mut |_| Flow::Stop), Stop::Requested);
-        (hart.cpu().vector_bytes().to_vec(), hart.cpu().vl)
-    });
-    for (found, strategy) in others.iter().zip(&STRATEGIES[1..]) {
-        assert_eq!(*found, expected, "{strategy:?}");
-    }
+    strategies_agree(&machine, |cpu| (cpu.vector_bytes().to_vec(), cpu.vl));
 }
 
 #[test]

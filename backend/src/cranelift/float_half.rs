@@ -13,13 +13,12 @@ use rvrun_ir::{Form, Inst, IntKind, MemOp, Op, Rounding, Value};
 
 impl Lowering<'_> {
     pub fn half(&mut self, inst: &Inst) -> Option<clif::Value> {
-        let (widen, narrow) = (HostInstruction::from_halves()?, HostInstruction::to_halves(Rounding::Dynamic)?);
-        let is_dynamic = inst.rounding() == Rounding::Dynamic;
+        // However the single is rounded, it is exact or lies between the same two halves as these ops' exact result.
+        let is_directed = matches!(inst.op, Op::FMul | Op::FDiv | Op::Sqrt) && is_in_rare_mode(inst);
+        let rounding = if is_directed || inst.op == Op::ToHalf { inst.rounding() } else { Rounding::Dynamic };
+        let (widen, narrow) = (HostInstruction::from_halves()?, HostInstruction::to_halves(rounding)?);
         let number = match inst.op {
-            Op::ToHalf => {
-                let (narrow, number) = (HostInstruction::to_halves(inst.rounding())?, self.value(inst.arg(0)));
-                return Some(self.round_to_half(inst, narrow, number));
-            }
+            Op::ToHalf => self.value(inst.arg(0)),
             Op::FromHalf => {
                 let number = self.widened(widen, inst.arg(0), inst.form == Form::F64);
                 return Some(self.evaluate_if_nan(inst, [number; 2], clif_type(inst.form), |_| number));
@@ -39,14 +38,7 @@ impl Lowering<'_> {
                     this.half_of(narrow, single)
                 }));
             }
-            // However the single is rounded, it is exact or lies between the same two halves as the exact result.
-            Op::FMul | Op::FDiv | Op::Sqrt if is_in_rare_mode(inst) => {
-                let narrow = HostInstruction::to_halves(inst.rounding())?;
-                let operands: Vec<_> = inst.args().iter().map(|&arg| self.widened(widen, arg, false)).collect();
-                let number = self.arithmetic(inst.op, &operands);
-                return Some(self.round_to_half(inst, narrow, number));
-            }
-            _ if !is_dynamic => return None,
+            _ if inst.rounding() != rounding => return None,
             // What a single cannot hold overflows a half anyway.
             Op::FromInt if inst.int_kind() == IntKind::U64 => {
                 let integer = self.value(inst.arg(0));

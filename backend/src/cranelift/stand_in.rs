@@ -5,12 +5,10 @@
 
 use super::lowering::{Lowering, clif_type};
 use super::vector_shuffle::pattern;
+use crate::mxcsr::MODES;
 use cranelift_codegen::ir::{self as clif, InstBuilder, SourceLoc, types};
 use rvrun_host::{HostFeatures, has};
 use rvrun_ir::{Form, Rounding};
-
-/// The host's number for each static rounding mode that it has.
-const MODES: [u8; 4] = [0, 3, 1, 2];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Encoding {

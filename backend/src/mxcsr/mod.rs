@@ -17,6 +17,9 @@ use watch::Watch;
 
 const DEFAULT: u32 = 0x1f80;
 
+/// The host's number for each rounding mode that it has.
+pub(crate) const MODES: [u8; 4] = [0, 3, 1, 2];
+
 /// The host's flags for an invalid operation and for a subnormal operand. The evaluator redoes every
 /// invalid operation, and a helper may raise the first in passing: compilers shift lanes by way of
 /// a conversion.
@@ -45,7 +48,7 @@ static VALUES: [[u32; 32]; 4] = {
     while index > 0 {
         index -= 1;
         let (mode, host) = (index / 64, index % 64);
-        let value = DEFAULT | [0, 3, 1, 2][mode] << 13 | host as u32 | IGNORED;
+        let value = DEFAULT | (MODES[mode] as u32) << 13 | host as u32 | IGNORED;
         table[mode][GUEST_FLAGS[host] as usize] = value;
         table[mode][(GUEST_FLAGS[host] | flags::INVALID) as usize] = value;
     }

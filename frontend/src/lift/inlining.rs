@@ -35,19 +35,18 @@ struct Call {
 /// Inlines the most frequent calls first, for as long as the region has not grown too much.
 pub(super) fn add_callees(plan: &mut Plan, planner: &mut Planner) {
     let entry_runs = planner.profile.runs(plan.entry()).unwrap_or(0);
-    let own: usize = plan.frames[0].members.values().map(|member| member.instructions).sum();
-    let mut budget = GROWTH[0] + own.min(GROWTH[1]);
+    let mut budget = GROWTH[0] + plan.frames[0].instructions().min(GROWTH[1]);
     let mut calls: BinaryHeap<_> = calls_of(&plan.frames[0], 0, |runs| runs).collect();
     let mut bodies = FxHashMap::default();
     while let Some(call) = calls.pop() {
         let Some(body) = bodies.entry(call.callee).or_insert_with(|| body_of(planner, call.callee)) else { continue };
         let is_frequent = call.runs >= entry_runs / RARE_CALL;
-        let is_worthwhile = is_short(body) || is_frequent && body.instructions <= budget;
+        let is_worthwhile = is_short(body) || is_frequent && body.instructions() <= budget;
         let index = plan.frames.len();
         if !is_worthwhile || *plan.frames[call.frame].callees.entry(call.back).or_insert(index) != index {
             continue;
         }
-        budget -= if is_short(body) { 0 } else { body.instructions };
+        budget -= if is_short(body) { 0 } else { body.instructions() };
         let body_runs = u64::from(body.members[&body.entry].runs.unwrap_or(0)).max(1);
         calls.extend(calls_of(body, index, |runs| {
             (u64::from(call.runs) * body_runs.min(runs.into()) / body_runs) as u32
@@ -72,7 +71,7 @@ fn body_of(planner: &mut Planner, entry: u64) -> Option<Frame> {
     // A loop makes a call's cost small, and the cases of a switch would each be called.
     let is_plain =
         body.members.values().all(|member| !member.uses_vectors && (!member.jumps_indirectly || is_short(&body)));
-    let is_small = !body.is_cut_short && body.instructions <= MAX_CALLEE;
+    let is_small = !body.is_cut_short && body.instructions() <= MAX_CALLEE;
     (is_plain && (is_short(&body) || is_small && profile.observed(entry).is_some() && !body.has_cycle()))
         .then_some(body)
 }

@@ -25,7 +25,6 @@ pub struct Plan {
 pub(super) struct Frame {
     pub entry: u64,
     pub members: FxHashMap<u64, Member>,
-    pub instructions: usize,
     /// Blocks were left out only for the size.
     pub is_cut_short: bool,
     /// The frame that this one returns to, and the address there.
@@ -98,11 +97,15 @@ impl Planner<'_> {
             members.insert(pc, member);
         }
         let is_cut_short = !queue.is_empty();
-        Frame { entry, members, instructions, is_cut_short, caller: None, callees: FxHashMap::default() }
+        Frame { entry, members, is_cut_short, caller: None, callees: FxHashMap::default() }
     }
 }
 
 impl Frame {
+    pub fn instructions(&self) -> usize {
+        self.members.values().map(|member| member.instructions).sum()
+    }
+
     /// The members from which a path through members that `pass` leads to a goal.
     fn leading_to(&self, is_goal: impl Fn(u64, &Member) -> bool, pass: impl Fn(&Member) -> bool) -> FxHashSet<u64> {
         let mut goals: Vec<_> =

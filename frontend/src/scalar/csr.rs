@@ -39,6 +39,8 @@ impl Csr {
     }
 }
 
+pub const FRM: i64 = 0x002;
+
 /// Reading it uses up entropy, so an access must be spelled as a write.
 const SEED: i64 = 0x015;
 
@@ -54,7 +56,7 @@ pub fn csr(number: i64) -> Option<&'static Csr> {
 
 static CSRS: &[Csr] = &[
     read_only(0x001, "fflags", Features::F, read_flags).writable(write_flags),
-    read_only(0x002, "frm", Features::F, read_mode).writable(write_mode),
+    read_only(FRM, "frm", Features::F, read_mode).writable(write_mode),
     read_only(0x003, "fcsr", Features::F, |b| b.or(b.shl(read_mode(b), 5), read_flags(b))).writable(|b, value| {
         write_flags(b, value);
         write_mode(b, b.shr(value, 5));

@@ -16,7 +16,7 @@ mod base;
 mod bitmanip;
 mod compressed;
 mod crypto;
-mod csr;
+pub(crate) mod csr;
 mod float;
 mod hints;
 mod multiply;

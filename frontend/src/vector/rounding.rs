@@ -6,10 +6,9 @@
 use super::inline::{Site, float::to_integers_in};
 use super::rows::float::UNARY;
 use crate::lift::Lifter;
+use crate::scalar::csr::FRM;
 use crate::table::{Insn, decode};
 use rvrun_ir::{Form, Op, Rounding};
-
-const FRM: i64 = 2;
 
 impl Lifter<'_> {
     /// Says whether `set`, a `csrrwi`, begins such a sequence. If so, all of it has been lifted.

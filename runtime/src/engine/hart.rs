@@ -101,9 +101,7 @@ impl Hart {
                 cpu.drop_reservation();
                 Outcome::Stop(if system_call(cpu) == Flow::Stop { Stop::Requested } else { Stop::Interrupted })
             }
-            Ok(Exit::Jump) => Outcome::Trap(Trap::Yield),
-            Ok(Exit::Trap(trap)) => Outcome::Trap(trap),
-            Err(refusal) => Outcome::Refused(refusal),
+            other => Outcome::of_step(other),
         };
         self.conclude(outcome).unwrap_or(Stop::Interrupted)
     }
@@ -172,7 +170,7 @@ impl Hart {
                     if !is_precise {
                         Trap::Fault
                     } else if faults::may_be_of_later_byte(thread.env()) {
-                        return step_alone(engine, thread.env());
+                        return Outcome::of_step(engine.step(thread.env(), &|_, _| true));
                     } else {
                         faults::find_element(thread.env())
                     }
@@ -180,15 +178,6 @@ impl Hart {
             }
         };
         session.outcome.unwrap_or(Outcome::Trap(trap))
-    }
-}
-
-/// Runs an instruction that is no system call.
-fn step_alone(engine: &Engine, cpu: &mut Cpu) -> Outcome {
-    match engine.step(cpu, &|_, _| true) {
-        Ok(Exit::Trap(trap)) => Outcome::Trap(trap),
-        Ok(_) => Outcome::Trap(Trap::Yield),
-        Err(refusal) => Outcome::Refused(refusal),
     }
 }
 
@@ -202,6 +191,17 @@ enum Outcome {
     Trap(Trap),
     Refused(Refusal),
     Stop(Stop),
+}
+
+impl Outcome {
+    /// That of one instruction which is no system call.
+    fn of_step(step: Result<Exit, Refusal>) -> Outcome {
+        match step {
+            Ok(Exit::Trap(trap)) => Outcome::Trap(trap),
+            Ok(_) => Outcome::Trap(Trap::Yield),
+            Err(refusal) => Outcome::Refused(refusal),
+        }
+    }
 }
 
 /// Serves translated code from when it is entered until it leaves.

@@ -76,10 +76,10 @@ impl Brake {
         brake
     }
 
-    /// Says that the calling thread runs the guest, with `cpu`.
-    pub fn identify(&self, cpu: &mut Cpu) {
+    /// Says that the thread `id` runs the guest, with `cpu`.
+    pub fn identify(&self, id: i32, cpu: &mut Cpu) {
         self.cpu.store(host::output(cpu), SeqCst);
-        self.id.store(host::thread_id(), SeqCst);
+        self.id.store(id, SeqCst);
     }
 
     /// The pc and the integer registers of a thread that is stopped, if it is at rest.

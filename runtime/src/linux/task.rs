@@ -41,7 +41,7 @@ impl Task {
     /// Makes the calling thread one of the guest's, and returns its id.
     pub fn enlist(&self, hart: &mut Hart) -> i32 {
         let id = host::thread_id();
-        self.brake.identify(hart.cpu());
+        self.brake.identify(id, hart.cpu());
         lock(&self.process.threads).insert(id);
         id
     }
