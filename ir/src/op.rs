@@ -276,6 +276,10 @@ ops! {
     Pack       "pack"       NARROW [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
     PackS      "packss"     SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
     PackU      "packus"     SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    AesEnc     "aesenc"     VEC    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    AesEncLast "aesenclast" VEC    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    AesDecLast "aesdeclast" VEC    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    AesImc     "aesimc"     VEC    [Same] -> [Same]                    NoImm   NoAttr  PURE;
 
     // Floating point.
     FNeg       "neg"        FLOATS [Same] -> [Same]                    NoImm   NoAttr  PURE;
@@ -316,6 +320,7 @@ ops! {
     Br         "br"         ONE    [] -> []                            NoImm   NoAttr  ENDS;
     Brcond     "brcond"     I64    [Same, Same] -> []                  NoImm   Compare ENDS;
     Brpoll     "brpoll"     ONE    [] -> []                            NoImm   NoAttr  ENDS;
+    Brshared   "brshared"   ONE    [] -> []                            NoImm   NoAttr  ENDS;
     GotoTb     "goto_tb"    ONE    [] -> []                            Address Entry   LEAVES;
     GotoPtr    "goto_ptr"   ONE    [Int64] -> []                       NoImm   NoAttr  LEAVES;
     Ret        "ret"        ONE    [Int64] -> []                       NoImm   NoAttr  LEAVES;
@@ -356,7 +361,7 @@ impl Op {
     pub fn edge_count(self) -> usize {
         match self {
             Op::Br => 1,
-            Op::Brcond | Op::Brpoll => 2,
+            Op::Brcond | Op::Brpoll | Op::Brshared => 2,
             _ => 0,
         }
     }

@@ -80,7 +80,7 @@ impl<'a> Lowering<'a> {
         }
         self.prepare_transfer(inst, matches!(inst.op, Op::GotoPtr | Op::Ret));
         match inst.op {
-            Op::Br => self.take_edge(&edges[0]),
+            Op::Br | Op::Brshared => self.take_edge(&edges[0]),
             Op::Brcond | Op::Brpoll => {
                 let cond = if inst.op == Op::Brcond { inst.cond() } else { Cond::Ltu };
                 self.take_edge_if(cond, &edges[0]);

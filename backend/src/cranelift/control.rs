@@ -109,7 +109,7 @@ impl Lowering<'_> {
 
     pub fn end_block(&mut self, inst: &Inst, edges: &[Edge]) {
         match inst.op {
-            Op::Br => {
+            Op::Br | Op::Brshared => {
                 let (target, args) = self.edge(&edges[0]);
                 self.ins().jump(target, &args);
             }

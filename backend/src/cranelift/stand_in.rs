@@ -8,7 +8,7 @@ use super::vector_shuffle::pattern;
 use crate::mxcsr::MODES;
 use cranelift_codegen::ir::{self as clif, InstBuilder, SourceLoc, types};
 use rvrun_host::{HostFeatures, has};
-use rvrun_ir::{Form, Rounding};
+use rvrun_ir::{Form, Op, Rounding};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Encoding {
@@ -58,6 +58,22 @@ impl HostInstruction {
             encoding: Encoding::VexImmediate,
             opcode: 0xce,
             is_wide: true,
+        })
+    }
+
+    /// None if `op` is no step of AES.
+    pub fn aes(op: Op) -> Option<HostInstruction> {
+        let (encoding, opcode) = match op {
+            Op::AesImc => (Encoding::VexUnary, 0xdb),
+            Op::AesEnc => (Encoding::Vex, 0xdc),
+            Op::AesEncLast => (Encoding::Vex, 0xdd),
+            Op::AesDecLast => (Encoding::Vex, 0xdf),
+            _ => return None,
+        };
+        (has(HostFeatures::AES) && has(HostFeatures::AVX)).then_some(HostInstruction {
+            encoding,
+            opcode,
+            is_wide: false,
         })
     }
 

@@ -32,6 +32,10 @@ impl Lowering<'_> {
                 let operands = self.operands(inst);
                 self.host_instruction(host, inst.form, operands)
             }
+            op if let Some(host) = HostInstruction::aes(op) => {
+                let operands = [0, inst.args().len() - 1].map(|index| self.value(inst.arg(index)));
+                self.host_instruction(host, inst.form, operands)
+            }
             Op::Cmp => self.binary(inst, |this, a, b| this.ins().icmp(int_cc(inst.cond()), a, b)),
             Op::SsAdd => self.binary(inst, |this, a, b| this.ins().sadd_sat(a, b)),
             Op::UsAdd => self.binary(inst, |this, a, b| this.ins().uadd_sat(a, b)),

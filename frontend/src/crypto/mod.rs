@@ -88,37 +88,6 @@ pub fn sha256_schedule_on_host(oldest: [u32; 4], middle: [u32; 4], recent: [u32;
     host!(SHA, "sha256msg2 {}, {}", sum, Block::of_words(recent)).map(Block::words)
 }
 
-/// The product in the field of 256 elements in which x^8 equals `modulus`.
-const fn field_product(mut a: u8, mut b: u8, modulus: u8) -> u8 {
-    let mut product = 0;
-    while b != 0 {
-        product ^= a * (b & 1);
-        (a, b) = ((a << 1) ^ ((a >> 7) * modulus), b >> 1);
-    }
-    product
-}
-
-/// A map of bytes that multiplies by a polynomial modulo x^8 + 1, then adds a constant.
-type Affine = (u8, u8);
-
-/// An S-box that is an inversion in the field of `modulus`, between two affine maps.
-const fn sbox(before: Affine, modulus: u8, after: Affine) -> [u8; 256] {
-    let mut table = [0; 256];
-    let mut index = 0;
-    while index < table.len() {
-        // The inverse is the 254th power, and 254 is 2 + 4 + ... + 128.
-        let (mut square, mut inverse, mut steps) = (field_product(index as u8, before.0, 1) ^ before.1, 1, 7);
-        while steps > 0 {
-            square = field_product(square, square, modulus);
-            inverse = field_product(inverse, square, modulus);
-            steps -= 1;
-        }
-        table[index] = field_product(inverse, after.0, 1) ^ after.1;
-        index += 1;
-    }
-    table
-}
-
 #[cfg(test)]
 mod tests {
     #[test]

@@ -1,6 +1,6 @@
 //! The parts of an SM4 round.
 
-static SBOX: [u8; 256] = super::sbox((0xcb, 0xd3), 0xf5, (0xcb, 0xd3));
+static SBOX: [u8; 256] = rvrun_ir::eval::aes::sbox((0xcb, 0xd3), 0xf5, (0xcb, 0xd3));
 
 #[inline]
 pub fn substitute(byte: u8) -> u8 {

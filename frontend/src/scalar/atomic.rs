@@ -106,10 +106,41 @@ fn compare_and_swap_pair(b: &Lifter, i: &Insn) {
     }
     let pair = offsets::x(i.rd)..offsets::x(i.rd + 2);
     let call = HelperCall::new(Helper { name: "amocas_q", variant: 0, code }).reading(pair.clone()).writing(pair);
-    let (address, high) = (aligned_address(b, i), if i.rs2 == 0 { 0 } else { i.rs2 + 1 });
-    let faulted = b.call(call, &[address, b.int(i64::from(i.rd)), b.x(i.rs2), b.x(high)]);
-    barrier(b, Op::Order);
-    b.unlikely(Cond::Ne, faulted, 0, || b.trap(Trap::Fault));
+    let (address, new) = (aligned_address(b, i), read_pair(b, i.rs2));
+    let atomically = || {
+        let faulted = b.call(call, &[address, b.int(i64::from(i.rd)), new[0], new[1]]);
+        barrier(b, Op::Order);
+        b.unlikely(Cond::Ne, faulted, 0, || b.trap(Trap::Fault));
+    };
+    if !b.specializes() {
+        return atomically();
+    }
+    let [shared, lone, done] = [(); 3].map(|()| b.block());
+    b.end(Inst::new(Op::Brshared, Form::None, &[]), [shared.into(), lone.into()]);
+    b.switch_to(shared);
+    atomically();
+    b.br(done);
+    b.switch_to(lone);
+    swap_pair_plainly(b, i, address, new);
+    b.br(done);
+    b.switch_to(done);
+}
+
+fn read_pair(b: &Lifter, first: u8) -> [Value; 2] {
+    [first, if first == 0 { 0 } else { first + 1 }].map(|register| b.x(register))
+}
+
+/// Both words lie in one page, and are stored even if they stay, so nothing has changed at a fault.
+fn swap_pair_plainly(b: &Lifter, i: &Insn, address: Value, new: [Value; 2]) {
+    let (old, expected) = ([0, 8].map(|offset| b.guest_ld(Type::I64, MemOp::U64, address, offset)), read_pair(b, i.rd));
+    let difference = b.or(b.xor(old[0], expected[0]), b.xor(old[1], expected[1]));
+    for word in 0..2 {
+        b.guest_st(MemOp::U64, b.movcond(Cond::Eq, difference, 0, new[word], old[word]), address, 8 * word as i64);
+    }
+    if i.rd != 0 {
+        b.set_x(i.rd, old[0]);
+        b.set_x(i.rd + 1, old[1]);
+    }
 }
 
 /// What `Cpu::reserved_address` holds for this access.

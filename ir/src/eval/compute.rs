@@ -1,5 +1,6 @@
 //! The results of the ops that touch no memory. A value is its bits, with zeros above its type's.
 
+use super::aes;
 use crate::float::{Format, Unit, flags};
 use crate::{Cond, Effects, FloatState, Inst, IntKind, Op, Type};
 
@@ -40,6 +41,10 @@ fn pure(inst: &Inst, args: &[u128; 4]) -> u128 {
         Op::SignBits => (0..128 / bits).map(|index| u128::from(lane(a, index, bits) >> (bits - 1)) << index).sum(),
         Op::ExtLowS | Op::ExtLowU | Op::ExtHighS | Op::ExtHighU => extend(inst.op, a, bits),
         Op::Pack | Op::PackS | Op::PackU => pack(inst.op, a, bits) | pack(inst.op, b, bits) << 64,
+        Op::AesEnc => aes::mix(aes::forward(a)) ^ b,
+        Op::AesEncLast => aes::forward(a) ^ b,
+        Op::AesDecLast => aes::backward(a) ^ b,
+        Op::AesImc => aes::unmix(a),
         Op::Setcond => holds(inst.cond(), a as u64, b as u64, 64).into(),
         Op::Extract => a >> inst.field().0 & ones(inst.field().1),
         Op::Sextract => u128::from(signed((a >> inst.field().0) as u64, inst.field().1) as u64),

@@ -3,6 +3,7 @@
 //! [`compute`] gives the result of an op that touches no memory; constant folding and the
 //! backends' slow paths call it. [`Evaluator`] runs whole functions.
 
+pub mod aes;
 mod compute;
 mod run;
 

@@ -60,7 +60,7 @@ impl Evaluator {
                 let mut result = 0;
                 match inst.op {
                     Op::InsnStart => pc = function.address(inst.imm),
-                    Op::Order | Op::Hold | Op::Br => {}
+                    Op::Order | Op::Hold | Op::Br | Op::Brshared => {}
                     Op::Split => result = args[0],
                     Op::Mb => fence(Ordering::SeqCst),
                     Op::Brcond => first_edge = holds(inst.cond(), a, b, 64),

@@ -1,7 +1,8 @@
 //! Turns atomic ops into a load and a store, and drops barriers, while memory is private.
 //!
 //! Nothing else can then reach memory between the two, and signals are taken only at polls. The store
-//! is made even if a comparison fails, so the same pages fault.
+//! is made even if a comparison fails, so the same pages fault. Where the frontend has spelled out both
+//! ways behind a `brshared`, only one stays.
 //!
 //! In shared memory, a barrier with no store since the last one has none to hold back, and is only an `order`.
 
@@ -9,7 +10,14 @@ use crate::pipeline::{Context, Memory};
 use rvrun_ir::{Cond, Effects, Form, Function, Inst, MemOp, Op, Value};
 
 pub fn run(function: &mut Function, context: &mut Context) {
-    if context.assumed.memory != Memory::Private {
+    let is_private = context.assumed.memory == Memory::Private;
+    for block in function.layout.clone() {
+        if let Some(&branch) = function[block].insts.last().filter(|&&last| function[last].op == Op::Brshared) {
+            function[block].edges.remove(usize::from(!is_private));
+            function[branch].op = Op::Br;
+        }
+    }
+    if !is_private {
         return weaken_repeated_barriers(function);
     }
     function.retain_insts(|_, inst| inst.op != Op::Mb);

@@ -2,14 +2,6 @@
 
 use super::Groups;
 use crate::crypto::{aes, sm4};
-use std::ops::RangeInclusive;
-
-/// The round that an immediate names. Flipping bit 3 brings any other number into range.
-#[inline(always)]
-fn round_in(range: RangeInclusive<usize>, immediate: u32) -> usize {
-    let round = immediate as usize & 15;
-    if range.contains(&round) { round } else { round ^ 8 }
-}
 
 /// Each word of a round key is the sum of the word before it and that of an older key.
 #[inline(always)]
@@ -19,13 +11,13 @@ fn chain(word: u32, [w, x, y, z]: [u32; 4]) -> [u32; 4] {
 
 #[inline(always)]
 pub fn aes_128_key(g: Groups<[u32; 4]>) -> [u32; 4] {
-    chain(aes::schedule_word(g.a[3], round_in(1..=10, g.round) - 1), g.a)
+    chain(aes::schedule_word(g.a[3], aes::short_key_round(g.round)), g.a)
 }
 
 #[inline(always)]
 pub fn aes_256_key(g: Groups<[u32; 4]>) -> [u32; 4] {
-    let round = round_in(2..=14, g.round);
-    chain(if round % 2 == 1 { aes::substitute_word(g.a[3]) } else { aes::schedule_word(g.a[3], round / 2 - 1) }, g.d)
+    let round = aes::long_key_round(g.round);
+    chain(round.map_or_else(|| aes::substitute_word(g.a[3]), |round| aes::schedule_word(g.a[3], round)), g.d)
 }
 
 #[inline(always)]

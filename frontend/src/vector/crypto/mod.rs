@@ -55,17 +55,17 @@ macro_rules! grouped {
 
 #[rustfmt::skip]
 pub static ROWS: &[Row] = grouped! {
-    "vaesdm.vv vd, vs2"         "101000" "00000" ZVKNED, TWO,   |g| aes::decrypt(g.d, g.a);
-    "vaesdm.vs vd, vs2"         "101001" "00000" ZVKNED, KEYED, |g| aes::decrypt(g.d, g.a);
-    "vaesdf.vv vd, vs2"         "101000" "00001" ZVKNED, TWO,   |g| aes::decrypt_last(g.d, g.a);
-    "vaesdf.vs vd, vs2"         "101001" "00001" ZVKNED, KEYED, |g| aes::decrypt_last(g.d, g.a);
-    "vaesem.vv vd, vs2"         "101000" "00010" ZVKNED, TWO,   |g| aes::encrypt(g.d, g.a);
-    "vaesem.vs vd, vs2"         "101001" "00010" ZVKNED, KEYED, |g| aes::encrypt(g.d, g.a);
-    "vaesef.vv vd, vs2"         "101000" "00011" ZVKNED, TWO,   |g| aes::encrypt_last(g.d, g.a);
-    "vaesef.vs vd, vs2"         "101001" "00011" ZVKNED, KEYED, |g| aes::encrypt_last(g.d, g.a);
+    "vaesdm.vv vd, vs2"         "101000" "00000" ZVKNED, TWO,   |g| aes::decrypt(g.d, g.a) => inline::decrypt;
+    "vaesdm.vs vd, vs2"         "101001" "00000" ZVKNED, KEYED, |g| aes::decrypt(g.d, g.a) => inline::decrypt;
+    "vaesdf.vv vd, vs2"         "101000" "00001" ZVKNED, TWO,   |g| aes::decrypt_last(g.d, g.a) => inline::decrypt_last;
+    "vaesdf.vs vd, vs2"         "101001" "00001" ZVKNED, KEYED, |g| aes::decrypt_last(g.d, g.a) => inline::decrypt_last;
+    "vaesem.vv vd, vs2"         "101000" "00010" ZVKNED, TWO,   |g| aes::encrypt(g.d, g.a) => inline::encrypt;
+    "vaesem.vs vd, vs2"         "101001" "00010" ZVKNED, KEYED, |g| aes::encrypt(g.d, g.a) => inline::encrypt;
+    "vaesef.vv vd, vs2"         "101000" "00011" ZVKNED, TWO,   |g| aes::encrypt_last(g.d, g.a) => inline::encrypt_last;
+    "vaesef.vs vd, vs2"         "101001" "00011" ZVKNED, KEYED, |g| aes::encrypt_last(g.d, g.a) => inline::encrypt_last;
     "vaesz.vs vd, vs2"          "101001" "00111" ZVKNED, KEYED, |g| Block::xor(g.d, g.a) => inline::add_key;
-    "vaeskf1.vi vd, vs2, uimm5" "100010" "....." ZVKNED, TWO,   |g| aes_128_key(g);
-    "vaeskf2.vi vd, vs2, uimm5" "101010" "....." ZVKNED, TWO,   |g| aes_256_key(g);
+    "vaeskf1.vi vd, vs2, uimm5" "100010" "....." ZVKNED, TWO,   |g| aes_128_key(g) => inline::aes_128_key;
+    "vaeskf2.vi vd, vs2, uimm5" "101010" "....." ZVKNED, TWO,   |g| aes_256_key(g) => inline::aes_256_key;
 
     "vghsh.vv vd, vs2, vs1"     "101100" "....." ZVKG,   THREE, |g: Groups<u128>| ghash_product(g.d ^ g.b, g.a);
     "vgmul.vv vd, vs2"          "101000" "10001" ZVKG,   TWO,   |g| ghash_product(g.d, g.a);

@@ -1,13 +1,70 @@
-//! Expands the steps of cryptography that need no special instruction of the host.
+//! Expands AES, and the schedule of SHA-2.
 
 use super::simd::Simd;
-use super::{CHUNK, Expanded, Site, lanewise};
+use super::{CHUNK, Chunk, Expanded, Site, lanewise};
+use crate::crypto::aes;
 use crate::crypto::sigma::{SHA256, SHA512, Sigma};
+use crate::vector::shape::Part;
+use rvrun_host::{HostFeatures, has};
 use rvrun_ir::{Op, Value};
 
+/// Elsewhere the backend would call the evaluator for each group, which is slower than one helper for all.
+fn need_host_aes() -> Expanded {
+    (has(HostFeatures::AES) && has(HostFeatures::AVX)).then_some(())
+}
+
+/// Applies `step` to each group of `vd` and its key, which is the same for all in the `.vs` forms.
+fn with_keys(site: &Site, step: impl Fn(&Chunk, Value) -> Value) -> Expanded {
+    let shared = (site.shape.vs2 == Part::Whole(1)).then(|| site.get(site.layout.vs2.first, 0, CHUNK));
+    lanewise(site, |c| step(c, shared.unwrap_or_else(|| c.a())))
+}
+
+fn round(site: &Site, op: Op) -> Expanded {
+    need_host_aes()?;
+    with_keys(site, |c, key| c.op(op, c.d(), key))
+}
+
 pub fn add_key(site: &Site) -> Expanded {
-    let key = site.get(site.layout.vs2.first, 0, CHUNK);
-    lanewise(site, |c| c.xor(c.d(), key))
+    with_keys(site, |c, key| c.xor(c.d(), key))
+}
+
+pub fn encrypt(site: &Site) -> Expanded {
+    round(site, Op::AesEnc)
+}
+
+pub fn encrypt_last(site: &Site) -> Expanded {
+    round(site, Op::AesEncLast)
+}
+
+pub fn decrypt_last(site: &Site) -> Expanded {
+    round(site, Op::AesDecLast)
+}
+
+pub fn decrypt(site: &Site) -> Expanded {
+    need_host_aes()?;
+    with_keys(site, |c, key| c.builder.unary(Op::AesImc, c.op(Op::AesDecLast, c.d(), key)))
+}
+
+pub fn aes_128_key(site: &Site) -> Expanded {
+    need_host_aes()?;
+    lanewise(site, |c| next_key(c, c.a(), Some(aes::short_key_round(site.insn.imm as u32))))
+}
+
+pub fn aes_256_key(site: &Site) -> Expanded {
+    need_host_aes()?;
+    lanewise(site, |c| next_key(c, c.d(), aes::long_key_round(site.insn.imm as u32)))
+}
+
+/// Each word is the sum of those of `older` up to it, and of the scheduled last word of `vs2`.
+fn next_key(c: &Chunk, older: Value, round: Option<usize>) -> Value {
+    // ShiftRows leaves four equal columns as they are.
+    let copies = c.pick(CHUNK, |byte| 12 + (byte + usize::from(round.is_some())) % 4, |_| c.a());
+    let scheduled = c.op(Op::AesEncLast, copies, c.splat(round.map_or(0, |round| aes::ROUND_CONSTANTS[round].into())));
+    let add_earlier = |words, bytes: usize| {
+        let places = c.sized(1).constant(|byte| (CHUNK + byte - bytes) as u64);
+        c.xor(words, c.shuffle(c.splat(0), words, places))
+    };
+    c.xor(add_earlier(add_earlier(older, 4), 8), scheduled)
 }
 
 impl Simd<'_, '_> {
