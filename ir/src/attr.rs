@@ -33,6 +33,11 @@ impl Cond {
         Cond::from_byte(self as u8 ^ 1)
     }
 
+    /// The same order, of unsigned integers.
+    pub const fn unsigned(self) -> Cond {
+        if matches!(self, Cond::Lt | Cond::Ge | Cond::Le | Cond::Gt) { Cond::from_byte(self as u8 + 4) } else { self }
+    }
+
     /// The condition that gives the same answer with the operands exchanged.
     pub const fn swapped(self) -> Cond {
         match self {

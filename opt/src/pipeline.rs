@@ -57,8 +57,9 @@ pub struct Pass {
     pub summary: &'static str,
 }
 
-pub const PASSES: [Pass; 17] = [
+pub const PASSES: [Pass; 18] = [
     Pass { name: "lone-atomics", summary: "turns an atomic op into a load and a store while nothing shares memory" },
+    Pass { name: "vectorize", summary: "runs several trips of a scalar loop at once, in the lanes of vectors" },
     Pass { name: "mem-copy", summary: "turns a load from env into a move of a value that is known to be there" },
     Pass { name: "copy-prop", summary: "replaces moves and needless block parameters by their sources" },
     Pass { name: "const-fold", summary: "computes constant ops and branches" },
@@ -87,6 +88,7 @@ type Step = fn(&mut Function, &mut Context);
 /// Each step, and the pass that it belongs to.
 const STEPS: &[(&str, Step)] = &[
     ("lone-atomics", lone_atomics::run),
+    ("vectorize", vectorize::run),
     ("last-trip", |function, context| last_trip::run(function, context.assumed.faults)),
     ("dead-store", |function, context| write_back::run(function, context.assumed)),
     (HOST_REGS, |function, context| {

@@ -18,7 +18,7 @@ impl Width {
         Width { unsigned: unsigned.min(64) as u8, signed: signed.min(unsigned + 1).clamp(1, 64) as u8 }
     }
 
-    fn extended(bits: u32, is_signed: bool) -> Width {
+    pub fn extended(bits: u32, is_signed: bool) -> Width {
         if is_signed { Width::new(64, bits) } else { Width::new(bits, 64) }
     }
 
@@ -42,6 +42,10 @@ impl Widths {
             let passed = cfg.predecessors(block).iter().map(|&(source, edge)| function[source].edges[edge].args[index]);
             self.0[param] = passed.map(|arg| self.of(function, arg)).reduce(Width::either).unwrap_or(Width::FULL);
         }
+    }
+
+    pub fn assume(&mut self, value: Value, width: Width) {
+        self.0[value] = width;
     }
 
     pub fn visit(&mut self, function: &Function, value: Value) {
@@ -69,6 +73,7 @@ impl Widths {
             Op::Extract | Op::Sextract => Width::extended(inst.field().1, inst.op == Op::Sextract),
             Op::Ext | Op::Extu => Width::extended(32, inst.op == Op::Ext),
             Op::GuestLd => Width::extended(8 * inst.mem_op().bytes(), inst.mem_op().is_signed()),
+            Op::ToInt => Width::extended(inst.int_kind().bits(), true),
             Op::GetLane => Width::extended(inst.form.lane_bits(), false),
             Op::Setcond | Op::FSetcond | Op::FTest => Width::extended(1, false),
             Op::Clz | Op::Ctz | Op::Ctpop => Width::extended(7, false),

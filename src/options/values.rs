@@ -23,6 +23,7 @@ const TRACES: &[(&str, Traces, &str)] = &[
     ("op_opt", Traces::OP_OPT, "their IR after optimization"),
     ("peephole", Traces::PEEPHOLE, "the patterns that are loaded and applied"),
     ("flatten", Traces::FLATTEN, "what the pass flatten decides for each loop, and why"),
+    ("vectorize", Traces::VECTORIZE, "likewise for the pass vectorize"),
     ("out_asm", Traces::OUT_ASM, "their x86-64 code"),
     ("exec", Traces::EXEC, "a line each time a block runs"),
     ("cpu", Traces::CPU, "the integer registers each time a block runs"),

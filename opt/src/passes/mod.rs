@@ -17,4 +17,5 @@ pub mod quiet_compare;
 pub mod share;
 pub mod sink;
 pub mod sink_flags;
+pub mod vectorize;
 pub mod write_back;

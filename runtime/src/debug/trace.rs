@@ -29,6 +29,7 @@ bitflags::bitflags! {
         const GUEST_ERRORS = 1 << 12;
         const PEEPHOLE = 1 << 13;
         const FLATTEN = 1 << 14;
+        const VECTORIZE = 1 << 15;
     }
 }
 
@@ -37,7 +38,7 @@ impl Traces {
     pub const OF_CODE: Traces =
         Traces::IN_ASM.union(Traces::OP).union(Traces::OP_OPT).union(Traces::OUT_ASM).union(Traces::OF_PASSES);
     /// Those in which the pass of the same name explains itself.
-    pub const OF_PASSES: Traces = Traces::PEEPHOLE.union(Traces::FLATTEN);
+    pub const OF_PASSES: Traces = Traces::PEEPHOLE.union(Traces::FLATTEN).union(Traces::VECTORIZE);
     /// Those that are written each time a block runs.
     pub const OF_RUNS: Traces = Traces::EXEC.union(Traces::CPU).union(Traces::FPU).union(Traces::VPU);
 

@@ -23,7 +23,7 @@ Options:
   --cpu MODEL        choose the guest's processor; `help` lists the choices
   --precise          keep registers exact at faults, as for a SIGSEGV handler
   --memory MODE      private (the default), shared or device
-  -d ITEMS           print these of in_asm, op, op_opt, peephole and flatten
+  -d ITEMS           print these of in_asm, op, op_opt, peephole, flatten and vectorize
   --print-after-all  print the IR after each pass
   --counts           print how many ops there are before and after
   --version          print the version
@@ -35,7 +35,7 @@ Examples:
   rvrun-opt --passes=none,+mem-copy --counts kernel.s
 ";
 
-const ITEMS: [&str; 5] = ["in_asm", "op", "op_opt", "peephole", "flatten"];
+const ITEMS: [&str; 6] = ["in_asm", "op", "op_opt", "peephole", "flatten", "vectorize"];
 const MEMORIES: [(&str, Memory); 3] =
     [("private", Memory::Private), ("shared", Memory::Shared), ("device", Memory::Device)];
 
