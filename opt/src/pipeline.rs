@@ -36,7 +36,10 @@ pub enum Memory {
     /// Nothing: there is one thread, and each byte has one address.
     #[default]
     Private,
-    /// Other threads, other processes, the kernel in the background, or a second mapping.
+    /// Other threads, or whatever writes a file that is mapped for reading only. Stores end with the
+    /// process, and are seen at one address.
+    Threaded,
+    /// Other processes, the kernel in the background, or a second mapping.
     Shared,
     /// A device, for which every access counts.
     Device,

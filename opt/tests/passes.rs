@@ -11,7 +11,8 @@ const DIVIDER: &str = "\n// After ";
 const FOR_HOST: &str = ", for the host";
 const PRECISE: &str = " with precise faults";
 const INDEXING: &str = " and --index-rows";
-const MEMORIES: [(&str, Memory); 2] = [(" in shared memory", Memory::Shared), (" beside a device", Memory::Device)];
+const MEMORIES: [(&str, Memory); 3] =
+    [(" among threads", Memory::Threaded), (" in shared memory", Memory::Shared), (" beside a device", Memory::Device)];
 
 extern "C" fn never_called(_: *mut Header, _: u64, _: u64, _: u64, _: u64) -> u64 {
     unreachable!("no pass runs a helper")

@@ -5,7 +5,7 @@ use crate::properties::Choices;
 use memmap2::{MmapMut, MmapOptions};
 use rvrun_frontend::Cpu;
 use rvrun_frontend::table::{assemble, length_of};
-use rvrun_opt::Faults;
+use rvrun_opt::{Faults, Memory};
 use rvrun_runtime::engine::{Config, Engine, Flow, Hart, Stop, recover_fault};
 use std::fs::File;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
@@ -22,6 +22,8 @@ const GUARD_BYTES: usize = 1 << 16;
 /// Code, data and an unmapped guard, at addresses that stay the same from run to run.
 pub struct Machine {
     memory: MmapMut,
+    /// What optimized code is told of that memory.
+    pub sharing: Memory,
 }
 
 pub struct Record {
@@ -35,8 +37,10 @@ pub struct Record {
 impl Machine {
     pub fn new(source: &str) -> Machine {
         catch_faults();
-        let mut machine =
-            Machine { memory: MmapOptions::new().len(CODE_BYTES + DATA_BYTES + GUARD_BYTES).map_anon().unwrap() };
+        let mut machine = Machine {
+            memory: MmapOptions::new().len(CODE_BYTES + DATA_BYTES + GUARD_BYTES).map_anon().unwrap(),
+            sharing: Memory::Private,
+        };
         // SAFETY: the guard lies in the mapping, and Rust never touches it.
         let guarded = unsafe { libc::mprotect(machine.data().end as _, GUARD_BYTES, libc::PROT_NONE) };
         assert_eq!(guarded, 0);
@@ -79,6 +83,7 @@ impl Machine {
 
     pub fn engine(&self, config: Config, is_mutable: bool) -> Arc<Engine> {
         let engine = Engine::new(config).unwrap();
+        engine.share_memory(self.sharing);
         engine.map_code(self.code(), is_mutable);
         // The cache needs some ELF file to name its own by.
         engine.note_mapped_file(self.code(), File::open(std::env::current_exe().unwrap()).unwrap().as_fd(), 0);

@@ -4,6 +4,7 @@ mod bytewise;
 mod cached;
 mod code_changes;
 mod corners;
+mod countable;
 mod idioms;
 mod inlined_calls;
 mod machine;
@@ -79,6 +80,11 @@ proptest! {
     #[test]
     fn loops_over_row_tables_agree(nest in row_tables::nests(), faults in prop::sample::select(&[Faults::Fatal, Faults::Precise][..])) {
         agrees_with_the_evaluator(&nest.listing(), nest.seed, Isa::default(), faults)?;
+    }
+
+    #[test]
+    fn countable_loops_agree(seed in any::<u64>().no_shrink()) {
+        (0..4).try_for_each(|index| countable::agrees(seed ^ index))?;
     }
 
     #[test]

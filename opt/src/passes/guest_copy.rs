@@ -45,7 +45,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
         return;
     }
     let cfg = Cfg::new(function);
-    let is_shared = context.assumed.memory == Memory::Shared;
+    let is_shared = context.assumed.memory != Memory::Private;
     let mut pass = GuestCopy { function, is_shared, last_seen: SecondaryMap::new() };
     // A back edge comes from a block that has not been walked, and so brings nothing.
     let mut at_exit = SecondaryMap::<Block, Known>::new();

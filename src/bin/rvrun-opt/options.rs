@@ -22,7 +22,7 @@ Options:
   --mattr LIST       switch extensions, as in +v,-zbb; `help` lists them
   --cpu MODEL        choose the guest's processor; `help` lists the choices
   --precise          keep registers exact at faults, as for a SIGSEGV handler
-  --memory MODE      private (the default), shared or device
+  --memory MODE      private (the default), threaded, shared or device
   -d ITEMS           print these of in_asm, op, op_opt, peephole, flatten and vectorize
   --print-after-all  print the IR after each pass
   --counts           print how many ops there are before and after
@@ -36,8 +36,12 @@ Examples:
 ";
 
 const ITEMS: [&str; 6] = ["in_asm", "op", "op_opt", "peephole", "flatten", "vectorize"];
-const MEMORIES: [(&str, Memory); 3] =
-    [("private", Memory::Private), ("shared", Memory::Shared), ("device", Memory::Device)];
+const MEMORIES: [(&str, Memory); 4] = [
+    ("private", Memory::Private),
+    ("threaded", Memory::Threaded),
+    ("shared", Memory::Shared),
+    ("device", Memory::Device),
+];
 
 pub enum Request {
     Optimize(Box<Options>),

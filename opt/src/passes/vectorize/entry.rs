@@ -70,22 +70,23 @@ impl Entry {
         }
     }
 
-    /// Makes sure that a round of `lanes` trips may do all its loads first. If it `must_repeat`, its
-    /// stores must also leave what it has loaded as it was.
-    pub fn keep_apart(&mut self, graph: &mut Graph, streams: &[Stream], lanes: i64, must_repeat: bool) {
-        for (index, store) in streams.iter().enumerate().filter(|(_, stream)| stream.is_store) {
-            let others = streams.iter().enumerate().filter(|&(other, stream)| !stream.is_store || other < index);
-            for (_, other) in others {
-                if other.step == store.step {
-                    let may_meet_later_stores = !must_repeat && !other.is_store && other.order.end <= store.order.start;
+    /// Makes sure that a round of `lanes` trips may do all its loads first. If a trip is repeated, the stores must
+    /// also leave what it has loaded as it was. Among threads, two loads of a byte must not change places either.
+    pub fn keep_apart(&mut self, graph: &mut Graph, streams: &[Stream], lanes: i64, repeats: bool, has_threads: bool) {
+        for (index, first) in streams.iter().enumerate() {
+            for second in streams[index + 1..].iter().filter(|second| has_threads || first.is_store || second.is_store)
+            {
+                let (store, other) = if second.is_store { (second, first) } else { (first, second) };
+                let is_update = store.is_store && !other.is_store && other.order.end <= store.order.start;
+                if other.step != store.step {
+                    self.apart_throughout(graph, store, other);
+                } else {
                     self.apart_in_round(
                         graph,
                         store,
                         other,
-                        [if may_meet_later_stores { 1 } else { 1 - lanes }, lanes - 1],
+                        [if is_update && !repeats { 1 } else { 1 - lanes }, lanes - 1],
                     );
-                } else {
-                    self.apart_throughout(graph, store, other);
                 }
             }
         }

@@ -5,8 +5,9 @@
 //! loads. The rounds then make the accesses and raise the flags that their trips would, and no others.
 //! They compute no temporary, so the plain loop always runs the last trip, and whatever else is left.
 //!
-//! A fault would show that the trips were not in order, and so would another thread. So faults must
-//! be fatal, and memory private.
+//! A fault would show that the trips were not in order, so it must be fatal, and no store may outlive it.
+//! Other threads may see accesses to different bytes in any order. Among threads, therefore, a round
+//! reaches no byte twice but to load and then store it, and has one store, which a fault leaves undone.
 
 mod carried;
 mod emit;
@@ -19,7 +20,7 @@ mod round;
 mod streams;
 mod trip;
 
-use crate::pipeline::{Context, Faults, Memory};
+use crate::pipeline::{Assumptions, Context, Faults, Memory};
 use crate::shape::Shape;
 use graph::Graph;
 use round::Round;
@@ -30,7 +31,8 @@ use trip::Trip;
 type Refusal = &'static str;
 
 pub fn run(function: &mut Function, context: &mut Context) {
-    if (context.assumed.faults, context.assumed.memory) != (Faults::Fatal, Memory::Private) {
+    let Assumptions { faults, memory, .. } = context.assumed;
+    if faults != Faults::Fatal || memory > Memory::Threaded {
         return;
     }
     let shape = Shape::new(function);
@@ -41,7 +43,8 @@ pub fn run(function: &mut Function, context: &mut Context) {
     // All are planned first, since a new loop changes the ways out of those before it.
     let plan = |cycle: &Loop| {
         let mut graph = Graph::default();
-        let round = Trip::of(function, &shape, cycle, &mut graph).and_then(|trip| Round::plan(&mut graph, &trip));
+        let round = Trip::of(function, &shape, cycle, &mut graph)
+            .and_then(|trip| Round::plan(&mut graph, &trip, memory == Memory::Threaded));
         round.map(|round| (graph, round))
     };
     let plans: Vec<_> = shape.loops.all.iter().filter(is_innermost).map(|cycle| (cycle, plan(cycle))).collect();

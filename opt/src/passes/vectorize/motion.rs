@@ -45,7 +45,7 @@ impl Motion {
     pub fn of(graph: &Graph, trip: &Trip) -> Result<Motion, Refusal> {
         let mut motion = Motion::with_carried(graph, trip)?;
         for index in 0..motion.carried.len() {
-            motion.carried[index].role = motion.own_role(graph, index)?;
+            motion.carried[index].role = motion.own_role(graph, trip, index)?;
         }
         // One that is set from a register that steps, or from nothing that changes, steps too.
         for index in 0..motion.carried.len() {
@@ -90,7 +90,7 @@ impl Motion {
         Ok(Motion { carried, sources, steps: FxHashMap::default(), needs_whole_trip: false })
     }
 
-    fn own_role(&self, graph: &Graph, index: usize) -> Result<Role, Refusal> {
+    fn own_role(&self, graph: &Graph, trip: &Trip, index: usize) -> Result<Role, Refusal> {
         let Carried { location, start, next, .. } = self.carried[index];
         if self.sources[next] >> index & 1 == 0 {
             return Ok(Role::Lagging);
@@ -99,6 +99,15 @@ impl Motion {
         let sum = Address::split(&graph.nodes, if is_extension { graph[next].arg(0) } else { next });
         if location.size == 8 && sum.base == start && (-MAX_STEP..MAX_STEP).contains(&sum.offset) {
             return Ok(Role::Stepping(sum.offset));
+        }
+        // A pointer whose stride is in a register is taken to go from one element to the next.
+        let mut through = trip.accesses.iter().filter(|access| access.address.base == start);
+        if let (Op::Add, Some(first)) = (graph[next].op, through.next())
+            && through.all(|access| access.bytes() == first.bytes())
+            && graph[next].args().iter().any(|&stride| graph[stride].op == Op::Ld && self.sources[stride] == 0)
+            && graph[next].args().contains(&start)
+        {
+            return Ok(Role::Stepping(first.size.into()));
         }
         let (mut op, mut is_word) = (None, false);
         match (self.gathers(graph, next, index, &mut op, &mut is_word), op) {

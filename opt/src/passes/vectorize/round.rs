@@ -39,7 +39,7 @@ pub struct Round {
 
 impl Round {
     /// With the narrowest lanes that will do.
-    pub fn plan(graph: &mut Graph, trip: &Trip) -> Result<Round, Refusal> {
+    pub fn plan(graph: &mut Graph, trip: &Trip, has_threads: bool) -> Result<Round, Refusal> {
         let mut motion = Motion::of(graph, trip)?;
         let mut entry = Entry::new(graph, &mut motion, trip)?;
         let streams = streams::find(graph, &mut motion, trip)?;
@@ -52,11 +52,19 @@ impl Round {
             let (widths, counter) = (Widths::new(&graph.nodes), graph.param(Type::I64));
             let (params, places, made) = Default::default();
             let (motion, entry) = (&mut motion, entry.clone());
-            Round::with(Lanes { graph, motion, trip, entry, bits, widths, counter, params, places, made }, &streams)
+            Round::with(
+                Lanes { graph, motion, trip, entry, bits, widths, counter, params, places, made },
+                &streams,
+                has_threads,
+            )
         };
         let (mut round, covered) = [8, 16, 32, 64].into_iter().find_map(attempt).ok_or("an op has no form on lanes")?;
+        let lanes = round.lanes;
+        if has_threads && (round.stores.len() > 1 || streams.iter().any(|stream| stream.overlaps_itself(lanes))) {
+            return Err("another thread could see the order of its accesses");
+        }
         if round.checks.iter().any(|&check| graph.known_int(check) == Some(0)) {
-            return Err("a trip needs what the one before has stored");
+            return Err("its trips reach the same bytes");
         }
         round.least_trips = round.break_even(graph, trip).ok_or("it would not be faster")?;
         let least = graph.int(round.least_trips);
@@ -65,9 +73,9 @@ impl Round {
     }
 
     /// Also returns how many trips the rounds may cover.
-    fn with(mut lanes: Lanes, streams: &[Stream]) -> Option<(Round, Value)> {
+    fn with(mut lanes: Lanes, streams: &[Stream], has_threads: bool) -> Option<(Round, Value)> {
         lanes.measure()?;
-        let (count, repeats) = (lanes.count(), may_repeat(streams));
+        let (count, repeats) = (lanes.count(), !has_threads && may_repeat(streams));
         let stored = streams.iter().filter(|stream| stream.is_store).map(|stream| lanes.store(stream));
         let stores = stored.collect::<Option<Vec<_>>>()?.concat();
         let mut values: Vec<Value> = stores.iter().map(|&store| lanes.graph[store].arg(0)).collect();
@@ -85,7 +93,7 @@ impl Round {
         let results = lanes.results(repeats)?;
 
         let Lanes { graph, trip, mut entry, counter, mut places, .. } = lanes;
-        entry.keep_apart(graph, streams, count, repeats);
+        entry.keep_apart(graph, streams, count, repeats, has_threads);
         let covered = graph.with_int(Op::Add, entry.last, repeats.into());
         let (next, end) = (graph.with_int(Op::Add, counter, count), graph.with_int(Op::And, covered, -count));
         params.insert(0, Param { node: counter, first: graph.int(0), next });

@@ -34,6 +34,17 @@ impl Stream {
         self.accesses.push(access);
     }
 
+    /// Whether a round of `lanes` trips loads some byte more than once, other than by one fixed load.
+    pub fn overlaps_itself(&self, lanes: i64) -> bool {
+        let meet = |a: &Access, b: &Access, lag: i64| {
+            let (a_bytes, b_bytes, shift) = (a.bytes(), b.bytes(), lag * self.step);
+            (a.value != b.value || shift != 0)
+                && a_bytes.start < b_bytes.end + shift
+                && b_bytes.start + shift < a_bytes.end
+        };
+        self.accesses.iter().any(|a| self.accesses.iter().any(|b| (0..lanes).any(|lag| meet(a, b, lag))))
+    }
+
     /// Whether its accesses reach each byte of a step once.
     fn is_dense(&self) -> bool {
         let count = |byte| self.accesses.iter().filter(|access| access.bytes().contains(&byte)).count();

@@ -36,6 +36,7 @@ pub fn create(call: &mut Call, mut request: Request) -> Result {
         return lend_thread(&call.task.brake, task, cpu, &request, &|| ());
     }
     let brake = Brake::new(parent);
+    parent.program.engine.share_memory(rvrun_opt::Memory::Shared);
     thread::spawn(&parent.program, Arc::clone(&brake), move |reply| {
         // The child answers for the sleeping thread. In a new pid namespace it has another id.
         let id_for_parent = AtomicU32::new(0);

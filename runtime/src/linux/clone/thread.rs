@@ -51,6 +51,7 @@ pub fn create(call: &mut Call, request: Request) -> Result {
     let task = Task::new(Arc::clone(&parent.process), parent.signals.for_child(false), parent.vector_control);
     let mut cpu = call.cpu.clone();
     request.set_up(&mut cpu);
+    parent.process.program.engine.share_memory(rvrun_opt::Memory::Threaded);
     spawn(&parent.process.program, Arc::clone(&task.brake), move |reply| run(task, cpu, request, &reply))
 }
 
@@ -79,7 +80,6 @@ pub fn spawn(program: &Arc<Program>, brake: Arc<Brake>, body: impl FnOnce(Reply)
         body: Box<dyn FnOnce()>,
     }
 
-    program.engine.share_memory(rvrun_opt::Memory::Shared);
     if super::allocator::start_counting() {
         // glibc has a signal's action while its first thread starts, so that one must not be the guest's.
         let _ = without_signals(|| std::thread::Builder::new().spawn(|| ())).map(JoinHandle::join);

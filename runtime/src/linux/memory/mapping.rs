@@ -84,7 +84,8 @@ impl AddressSpace {
         if flags & MAP_ANONYMOUS == 0 && kind == Kind::Shared && is_device(fd) {
             self.engine.share_memory(Memory::Device);
         } else if kind == Kind::Shared {
-            self.engine.share_memory(Memory::Shared);
+            let is_writable = flags & MAP_ANONYMOUS != 0 || host::is_open_for_writing(fd);
+            self.engine.share_memory(if is_writable { Memory::Shared } else { Memory::Threaded });
         }
 
         let arguments =
