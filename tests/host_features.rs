@@ -6,6 +6,8 @@
 mod bytewise;
 #[path = "engines/idioms.rs"]
 mod idioms;
+#[path = "engines/kernels.rs"]
+mod kernels;
 #[path = "engines/machine.rs"]
 mod machine;
 #[path = "engines/program.rs"]
@@ -26,18 +28,23 @@ proptest! {
 
     #[test]
     fn fewer_features_give_the_same_results(program in program::programs(false), off in 0..FEATURES.len()) {
-        let (isa, mut machine) = (Isa::from_cpu("max").unwrap(), Machine::new(&program.listing()));
-        let mut run = |strategy, list: &str| {
-            let pipeline = Pipeline { host: HostFeatures::ALL.changed(list).unwrap(), ..Pipeline::default() };
-            machine.run(Config { isa, strategy, pipeline, ..Config::default() }, Faults::Fatal, program.seed)
-        };
-        let expected = run(Strategy::Interpreter, "");
-        for list in ["none".into(), format!("-{}", FEATURES[off].name)] {
-            for strategy in [Strategy::Baseline, Strategy::Jit] {
-                let difference = run(strategy, &list).difference(&expected);
-                prop_assert!(difference.is_none(), "{strategy:?} with {list}: {}", difference.unwrap());
-                prop_assert!(!rvrun_host::has(FEATURES[off].bit));
-            }
+        [program.listing(), kernels::listing(program.seed)].iter().try_for_each(|listing| agrees(listing, program.seed, off))?;
+    }
+}
+
+fn agrees(listing: &str, seed: u64, off: usize) -> Result<(), TestCaseError> {
+    let (isa, mut machine) = (Isa::from_cpu("max").unwrap(), Machine::new(listing));
+    let mut run = |strategy, list: &str| {
+        let pipeline = Pipeline { host: HostFeatures::ALL.changed(list).unwrap(), ..Pipeline::default() };
+        machine.run(Config { isa, strategy, pipeline, ..Config::default() }, Faults::Fatal, seed)
+    };
+    let expected = run(Strategy::Interpreter, "");
+    for list in ["none".into(), format!("-{}", FEATURES[off].name)] {
+        for strategy in [Strategy::Baseline, Strategy::Jit] {
+            let difference = run(strategy, &list).difference(&expected);
+            prop_assert!(difference.is_none(), "{strategy:?} with {list}: {}\n{listing}", difference.unwrap());
+            prop_assert!(!rvrun_host::has(FEATURES[off].bit));
         }
     }
+    Ok(())
 }

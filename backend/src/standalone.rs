@@ -22,6 +22,9 @@ impl Standalone {
         let mut cranelift = Cranelift::new()?;
         let mut code = Code::default();
         match tier {
+            Tier::Baseline if function.has_wide_values() => {
+                return Err(CompileError("the baseline has no wide ops".into()));
+            }
             Tier::Baseline => Baseline::default().compile(function, Link::Plain, &mut code)?,
             Tier::Optimized => cranelift.compile(function, Link::Plain, true, &mut code)?,
         }

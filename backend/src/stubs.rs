@@ -33,6 +33,8 @@ stubs! {
     EvaluateDoubles = float_soft::on_doubles,
     CollectFlags = mxcsr::collect_stub,
     AcquireFloatState = mxcsr::acquire_stub,
+    SaveHighHalves = save_high_halves,
+    RestoreHighHalves = restore_high_halves,
 }
 
 impl Stub {
@@ -178,6 +180,30 @@ unsafe extern "C" fn call_helper() {
         load_homes!(),
         "ret";
         env = const at::env(0),
+    )
+}
+
+/// The stubs that keep every register keep only 128 bits of a vector. These two go around them for the rest.
+#[unsafe(naked)]
+unsafe extern "C" fn save_high_halves() {
+    naked_asm!(
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
+        "vextracti128 [rbp + {place} + 16 * \\n], ymm\\n, 1",
+        ".endr",
+        "vzeroupper",
+        "ret",
+        place = const at::HIGH_HALVES,
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn restore_high_halves() {
+    naked_asm!(
+        ".irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15",
+        "vinserti128 ymm\\n, ymm\\n, [rbp + {place} + 16 * \\n], 1",
+        ".endr",
+        "ret",
+        place = const at::HIGH_HALVES,
     )
 }
 

@@ -73,6 +73,8 @@ pub(crate) mod at {
     pub const MASK: i32 = SPILLS + 16;
     /// A store here stands for the passing of a third operand to the next stand-in.
     pub const ADDEND: i32 = SPILLS + 32;
+    /// Optimized code has no other use for the baseline's slots.
+    pub const HIGH_HALVES: i32 = SPILLS + 48;
     pub const DESCRIPTION: i32 = CONTEXT + offset_of!(Context, description) as i32;
     pub const STUBS: i32 = CONTEXT + offset_of!(Context, stubs) as i32;
     pub const WATCH: i32 = CONTEXT + offset_of!(Context, watch) as i32;

@@ -69,7 +69,7 @@ attribute! {
 
 attribute! {
     /// The size of a memory access, and whether a load extends the sign.
-    MemOp { U8 = "ub", U16 = "uw", U32 = "ul", U64 = "uq", U128 = "uo", S8 = "sb", S16 = "sw", S32 = "sl", }
+    MemOp { U8 = "ub", U16 = "uw", U32 = "ul", U64 = "uq", U128 = "uo", U256 = "uy", S8 = "sb", S16 = "sw", S32 = "sl", }
 }
 
 impl MemOp {

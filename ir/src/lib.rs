@@ -19,6 +19,7 @@ mod op;
 pub mod text;
 mod types;
 mod verify;
+mod wide;
 pub mod words;
 
 pub use attr::{Cond, FloatCond, IntKind, Link, MemOp, Rounding, Trap};

@@ -15,6 +15,8 @@ pub enum Slot {
     Twin,
     /// `f32` for `f64`, and the reverse.
     OtherFloat,
+    /// A vector, for a wide form.
+    Half,
     /// The value `env` itself.
     Env,
 }
@@ -24,6 +26,7 @@ impl Slot {
     pub const fn ty(self, form: Form) -> Type {
         match (self, form.ty()) {
             (Slot::Same, ty) => ty,
+            (Slot::Half, _) => Type::Vec,
             (Slot::Int32, _) | (Slot::Twin, Type::F32) => Type::I32,
             (Slot::Twin, Type::I32) | (Slot::OtherFloat, Type::F64) => Type::F32,
             (Slot::Twin, Type::I64) | (Slot::OtherFloat, _) => Type::F64,
@@ -163,168 +166,200 @@ const VEC: &[Form] = &[Form::Vec];
 const LANES: &[Form] = &[Form::V8, Form::V16, Form::V32, Form::V64];
 const SMALL: &[Form] = &[Form::V8, Form::V16];
 const NARROW: &[Form] = &[Form::V8, Form::V16, Form::V32];
-const WIDE: &[Form] = &[Form::V16, Form::V32, Form::V64];
+const LARGE: &[Form] = &[Form::V16, Form::V32, Form::V64];
 const V16: &[Form] = &[Form::V16];
 const VF32: &[Form] = &[Form::VF32];
 const VNARROW: &[Form] = &[Form::VF16, Form::VF32];
 const VFLOAT: &[Form] = &[Form::VF32, Form::VF64];
 const INTS: &[Form] = &[Form::I32, Form::I64, Form::V8, Form::V16, Form::V32, Form::V64];
 const FLOAT: &[Form] = &[Form::F32, Form::F64];
-const FLOATS: &[Form] = &[Form::F32, Form::F64, Form::VF32, Form::VF64];
 const NUMBER: &[Form] = &[Form::F16, Form::F32, Form::F64];
 const ARITH: &[Form] = &[Form::F16, Form::F32, Form::F64, Form::VF16, Form::VF32, Form::VF64];
 
+// The same with wide forms, which only some ops have.
+const WIDE: &[Form] = &[Form::Wide];
+const LARGE2: &[Form] = &[Form::W16, Form::W32, Form::W64];
+const ANY2: &[Form] = &with::<6>(ANY, WIDE);
+const MEMORY2: &[Form] = &with::<5>(MEMORY, WIDE);
+const BITS2: &[Form] = &with::<4>(BITS, WIDE);
+const VEC2: &[Form] = &with::<2>(VEC, WIDE);
+const LANES2: &[Form] = &with::<8>(LANES, &[Form::W8, Form::W16, Form::W32, Form::W64]);
+const SHIFTED: &[Form] = &with::<7>(LANES, LARGE2);
+const SMALL2: &[Form] = &with::<4>(SMALL, &[Form::W8, Form::W16]);
+const V16_2: &[Form] = &with::<2>(V16, &[Form::W16]);
+const INTS2: &[Form] = &with::<10>(INT, LANES2);
+const FACTORS: &[Form] = &with::<9>(INTS, LARGE2);
+const VF32_2: &[Form] = &with::<2>(VF32, &[Form::WF32]);
+const VFLOAT2: &[Form] = &with::<4>(VFLOAT, &[Form::WF32, Form::WF64]);
+const FLOATS2: &[Form] = &with::<6>(FLOAT, VFLOAT2);
+const ARITH2: &[Form] = &with::<8>(ARITH, &[Form::WF32, Form::WF64]);
+
+const fn with<const N: usize>(first: &[Form], second: &[Form]) -> [Form; N] {
+    let mut forms = [Form::None; N];
+    let (front, back) = forms.split_at_mut(first.len());
+    front.copy_from_slice(first);
+    back.copy_from_slice(second);
+    forms
+}
+
 ops! {
     // Values that no instruction computes.
-    Env        "env"        ONE    [] -> [Int64]                       NoImm   NoAttr  UNPLACED;
-    Const      "const"      ANY    [] -> [Same]                        NoImm   NoAttr  UNPLACED;
-    Addr       "addr"       ONE    [] -> [Int64]                       Address NoAttr  UNPLACED;
-    Param      "param"      ANY    [] -> [Same]                        NoImm   NoAttr  UNPLACED;
+    Env        "env"        ONE     [] -> [Int64]                       NoImm   NoAttr  UNPLACED;
+    Const      "const"      ANY     [] -> [Same]                        NoImm   NoAttr  UNPLACED;
+    Addr       "addr"       ONE     [] -> [Int64]                       Address NoAttr  UNPLACED;
+    Param      "param"      ANY2    [] -> [Same]                        NoImm   NoAttr  UNPLACED;
 
-    InsnStart  "----"       ONE    [] -> []                            Address NoAttr  ORDERED;
-    Mov        "mov"        ANY    [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    InsnStart  "----"       ONE     [] -> []                            Address NoAttr  ORDERED;
+    Mov        "mov"        ANY2    [Same] -> [Same]                    NoImm   NoAttr  PURE;
 
     // `env`.
-    Ld         "ld"         ANY    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
-    Ld8U       "ld8u"       I64    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
-    Ld8S       "ld8s"       I64    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
-    Ld16U      "ld16u"      I64    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
-    Ld16S      "ld16s"      I64    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
-    Ld32U      "ld32u"      I64    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
-    Ld32S      "ld32s"      I64    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
-    St         "st"         ANY    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
-    St8        "st8"        I64    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
-    St16       "st16"       I64    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
-    St32       "st32"       I64    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
-    Take       "take"       I64    [] -> [Same]                        Word    NoAttr  STAYS;
-    Pass       "pass"       I64    [Same] -> []                        Word    NoAttr  STAYS;
-    Split      "split"      I64    [Same] -> [Same]                    NoImm   NoAttr  STAYS;
-    Hold       "hold"       I64    [Same] -> []                        NoImm   NoAttr  STAYS;
+    Ld         "ld"         ANY2    [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    Ld8U       "ld8u"       I64     [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    Ld8S       "ld8s"       I64     [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    Ld16U      "ld16u"      I64     [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    Ld16S      "ld16s"      I64     [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    Ld32U      "ld32u"      I64     [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    Ld32S      "ld32s"      I64     [Env] -> [Same]                     Offset  NoAttr  LOADS_ENV;
+    St         "st"         ANY2    [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
+    St8        "st8"        I64     [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
+    St16       "st16"       I64     [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
+    St32       "st32"       I64     [Same, Env] -> []                   Offset  NoAttr  STORES_ENV;
+    Take       "take"       I64     [] -> [Same]                        Word    NoAttr  STAYS;
+    Pass       "pass"       I64     [Same] -> []                        Word    NoAttr  STAYS;
+    Split      "split"      I64     [Same] -> [Same]                    NoImm   NoAttr  STAYS;
+    Hold       "hold"       I64     [Same] -> []                        NoImm   NoAttr  STAYS;
 
     // Guest memory.
-    GuestLd    "qemu_ld"    MEMORY [Int64] -> [Same]                   Offset  Size    FAULTS;
-    GuestSt    "qemu_st"    MEMORY [Same, Int64] -> []                 Offset  Size    FAULTS;
-    MaskedLd   "masked_ld"  LANES  [Int64, Same] -> [Same]             Offset  NoAttr  FAULTS;
-    MaskedSt   "masked_st"  LANES  [Int64, Same, Same] -> []           Offset  NoAttr  FAULTS;
-    Xchg       "xchg"       I64    [Int64, Same] -> [Same]             NoImm   Size    FAULTS;
-    FetchAdd   "fetch_add"  I64    [Int64, Same] -> [Same]             NoImm   Size    FAULTS;
-    Cmpxchg    "cmpxchg"    I64    [Int64, Same, Same] -> [Same]       NoImm   Size    FAULTS;
-    Order      "order"      ONE    [] -> []                            NoImm   NoAttr  ORDERED;
-    Mb         "mb"         ONE    [] -> []                            NoImm   NoAttr  ORDERED;
+    GuestLd    "qemu_ld"    MEMORY2 [Int64] -> [Same]                   Offset  Size    FAULTS;
+    GuestSt    "qemu_st"    MEMORY2 [Same, Int64] -> []                 Offset  Size    FAULTS;
+    MaskedLd   "masked_ld"  LANES   [Int64, Same] -> [Same]             Offset  NoAttr  FAULTS;
+    MaskedSt   "masked_st"  LANES   [Int64, Same, Same] -> []           Offset  NoAttr  FAULTS;
+    Xchg       "xchg"       I64     [Int64, Same] -> [Same]             NoImm   Size    FAULTS;
+    FetchAdd   "fetch_add"  I64     [Int64, Same] -> [Same]             NoImm   Size    FAULTS;
+    Cmpxchg    "cmpxchg"    I64     [Int64, Same, Same] -> [Same]       NoImm   Size    FAULTS;
+    Order      "order"      ONE     [] -> []                            NoImm   NoAttr  ORDERED;
+    Mb         "mb"         ONE     [] -> []                            NoImm   NoAttr  ORDERED;
 
     // Integers, alone or in lanes.
-    Add        "add"        INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    Sub        "sub"        INTS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Neg        "neg"        INTS   [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    Mul        "mul"        INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    Mulsh      "mulsh"      INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    Muluh      "muluh"      INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    Div        "div"        INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Divu       "divu"       INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Rem        "rem"        INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Remu       "remu"       INT    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Smin       "smin"       INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    Smax       "smax"       INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    Umin       "umin"       INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    Umax       "umax"       INTS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    And        "and"        BITS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    Or         "or"         BITS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    Xor        "xor"        BITS   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    Not        "not"        BITS   [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    Andc       "andc"       BITS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Shl        "shl"        INTS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Shr        "shr"        INTS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Sar        "sar"        INTS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Rotl       "rotl"       INTS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Rotr       "rotr"       INTS   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Clz        "clz"        INT    [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    Ctz        "ctz"        INT    [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    Ctpop      "ctpop"      INT    [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    Bswap      "bswap"      INT    [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    Extract    "extract"    I64    [Same] -> [Same]                    Field   NoAttr  PURE;
-    Sextract   "sextract"   I64    [Same] -> [Same]                    Field   NoAttr  PURE;
-    Setcond    "setcond"    I64    [Same, Same] -> [Same]              NoImm   Compare PURE;
-    Movcond    "movcond"    ANY    [Int64, Int64, Same, Same] -> [Same] NoImm  Compare PURE;
+    Add        "add"        INTS2   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Sub        "sub"        INTS2   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Neg        "neg"        INTS2   [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Mul        "mul"        FACTORS [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Mulsh      "mulsh"      INTS    [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Muluh      "muluh"      INTS    [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Div        "div"        INT     [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Divu       "divu"       INT     [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Rem        "rem"        INT     [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Remu       "remu"       INT     [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Smin       "smin"       INTS2   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Smax       "smax"       INTS2   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Umin       "umin"       INTS2   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Umax       "umax"       INTS2   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    And        "and"        BITS2   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Or         "or"         BITS2   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Xor        "xor"        BITS2   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Not        "not"        BITS2   [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Andc       "andc"       BITS2   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Shl        "shl"        INTS    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Shr        "shr"        INTS    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Sar        "sar"        INTS    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Rotl       "rotl"       INTS    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Rotr       "rotr"       INTS    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Clz        "clz"        INT     [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Ctz        "ctz"        INT     [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Ctpop      "ctpop"      INT     [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Bswap      "bswap"      INT     [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Extract    "extract"    I64     [Same] -> [Same]                    Field   NoAttr  PURE;
+    Sextract   "sextract"   I64     [Same] -> [Same]                    Field   NoAttr  PURE;
+    Setcond    "setcond"    I64     [Same, Same] -> [Same]              NoImm   Compare PURE;
+    Movcond    "movcond"    ANY     [Int64, Int64, Same, Same] -> [Same] NoImm  Compare PURE;
 
     // Between types.
-    Ext        "ext_i32"    I64    [Int32] -> [Same]                   NoImm   NoAttr  PURE;
-    Extu       "extu_i32"   I64    [Int32] -> [Same]                   NoImm   NoAttr  PURE;
-    Extrl      "extrl_i64"  I32    [Int64] -> [Same]                   NoImm   NoAttr  PURE;
-    Bitcast    "bitcast"    SCALAR [Twin] -> [Same]                    NoImm   NoAttr  PURE;
+    Ext        "ext_i32"    I64     [Int32] -> [Same]                   NoImm   NoAttr  PURE;
+    Extu       "extu_i32"   I64     [Int32] -> [Same]                   NoImm   NoAttr  PURE;
+    Extrl      "extrl_i64"  I32     [Int64] -> [Same]                   NoImm   NoAttr  PURE;
+    Bitcast    "bitcast"    SCALAR  [Twin] -> [Same]                    NoImm   NoAttr  PURE;
 
     // Vectors.
-    Dup        "dup"        LANES  [Int64] -> [Same]                   NoImm   NoAttr  PURE;
-    GetLane    "getlane"    LANES  [Same] -> [Int64]                   Lane    NoAttr  PURE;
-    SetLane    "setlane"    LANES  [Same, Int64] -> [Same]             Lane    NoAttr  PURE;
-    Shls       "shls"       LANES  [Same, Int64] -> [Same]             NoImm   NoAttr  PURE;
-    Shrs       "shrs"       LANES  [Same, Int64] -> [Same]             NoImm   NoAttr  PURE;
-    Sars       "sars"       LANES  [Same, Int64] -> [Same]             NoImm   NoAttr  PURE;
-    Cmp        "cmp"        LANES  [Same, Same] -> [Same]              NoImm   Compare PURE;
-    Bitsel     "bitsel"     VEC    [Same, Same, Same] -> [Same]        NoImm   NoAttr  PURE;
-    Shuffle    "shuffle"    VEC    [Same, Same, Same] -> [Same]        NoImm   NoAttr  PURE;
-    SignBits   "signbits"   LANES  [Same] -> [Int64]                   NoImm   NoAttr  PURE;
-    SsAdd      "ssadd"      SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    UsAdd      "usadd"      SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    SsSub      "sssub"      SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    UsSub      "ussub"      SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Avg        "avg"        SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    MulRound   "mulround"   V16    [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
-    ExtLowS    "extlos"     WIDE   [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    ExtLowU    "extlou"     WIDE   [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    ExtHighS   "exthis"     WIDE   [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    ExtHighU   "exthiu"     WIDE   [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    Pack       "pack"       NARROW [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    PackS      "packss"     SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    PackU      "packus"     SMALL  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    AesEnc     "aesenc"     VEC    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    AesEncLast "aesenclast" VEC    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    AesDecLast "aesdeclast" VEC    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    AesImc     "aesimc"     VEC    [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Dup        "dup"        LANES2  [Int64] -> [Same]                   NoImm   NoAttr  PURE;
+    GetLane    "getlane"    LANES   [Same] -> [Int64]                   Lane    NoAttr  PURE;
+    SetLane    "setlane"    LANES   [Same, Int64] -> [Same]             Lane    NoAttr  PURE;
+    Shls       "shls"       SHIFTED [Same, Int64] -> [Same]             NoImm   NoAttr  PURE;
+    Shrs       "shrs"       SHIFTED [Same, Int64] -> [Same]             NoImm   NoAttr  PURE;
+    Sars       "sars"       SHIFTED [Same, Int64] -> [Same]             NoImm   NoAttr  PURE;
+    Cmp        "cmp"        LANES2  [Same, Same] -> [Same]              NoImm   Compare PURE;
+    Bitsel     "bitsel"     VEC2    [Same, Same, Same] -> [Same]        NoImm   NoAttr  PURE;
+    Shuffle    "shuffle"    VEC     [Same, Same, Same] -> [Same]        NoImm   NoAttr  PURE;
+    SignBits   "signbits"   LANES   [Same] -> [Int64]                   NoImm   NoAttr  PURE;
+    SsAdd      "ssadd"      SMALL2  [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    UsAdd      "usadd"      SMALL2  [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    SsSub      "sssub"      SMALL2  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    UsSub      "ussub"      SMALL2  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Avg        "avg"        SMALL2  [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    MulRound   "mulround"   V16_2   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    ExtLowS    "extlos"     LARGE   [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    ExtLowU    "extlou"     LARGE   [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    ExtHighS   "exthis"     LARGE   [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    ExtHighU   "exthiu"     LARGE   [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Pack       "pack"       NARROW  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    PackS      "packss"     SMALL   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    PackU      "packus"     SMALL   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    AesEnc     "aesenc"     VEC     [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    AesEncLast "aesenclast" VEC     [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    AesDecLast "aesdeclast" VEC     [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    AesImc     "aesimc"     VEC     [Same] -> [Same]                    NoImm   NoAttr  PURE;
+
+    // Between vectors and wide values.
+    Join       "join"       WIDE    [Half, Half] -> [Same]              NoImm   NoAttr  PURE;
+    Low        "low"        WIDE    [Same] -> [Half]                    NoImm   NoAttr  PURE;
+    High       "high"       WIDE    [Same] -> [Half]                    NoImm   NoAttr  PURE;
+    ExtAllS    "exts"       LARGE2  [Half] -> [Same]                    NoImm   NoAttr  PURE;
+    ExtAllU    "extu"       LARGE2  [Half] -> [Same]                    NoImm   NoAttr  PURE;
 
     // Floating point.
-    FNeg       "neg"        FLOATS [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    FAbs       "abs"        FLOATS [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    Copysign   "copysign"   FLOAT  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    FAdd       "add"        ARITH  [Same, Same] -> [Same]              NoImm   Round   FLOAT;
-    FSub       "sub"        ARITH  [Same, Same] -> [Same]              NoImm   Round   FLOAT;
-    FMul       "mul"        ARITH  [Same, Same] -> [Same]              NoImm   Round   FLOAT;
-    FDiv       "div"        ARITH  [Same, Same] -> [Same]              NoImm   Round   FLOAT;
-    Sqrt       "sqrt"       ARITH  [Same] -> [Same]                    NoImm   Round   FLOAT;
-    Fma        "fma"        ARITH  [Same, Same, Same] -> [Same]        NoImm   Round   FLOAT;
-    FMin       "min"        ARITH  [Same, Same] -> [Same]              NoImm   NoAttr  FLOAT;
-    FMax       "max"        ARITH  [Same, Same] -> [Same]              NoImm   NoAttr  FLOAT;
-    FSetcond   "setcond"    NUMBER [Same, Same] -> [Int64]             NoImm   FloatCompare FLOAT;
-    FTest      "testcond"   FLOAT  [Same, Same] -> [Int64]             NoImm   FloatCompare PURE;
-    Cvt        "cvt"        FLOAT  [OtherFloat] -> [Same]              NoImm   Round   FLOAT;
-    ToHalf     "tohalf"     FLOAT  [Same] -> [Int64]                   NoImm   Round   FLOAT;
-    FromHalf   "fromhalf"   FLOAT  [Int64] -> [Same]                   NoImm   Round   FLOAT;
-    ToInt      "toint"      NUMBER [Same] -> [Int64]                   Integer Round   FLOAT;
-    FromInt    "fromint"    NUMBER [Int64] -> [Same]                   Integer Round   FLOAT;
-    FCmp       "cmp"        VFLOAT [Same, Same] -> [Same]              NoImm   FloatCompare FLOAT;
-    FExt       "extlo"      VFLOAT [Same] -> [Same]                    NoImm   NoAttr  FLOAT;
+    FNeg       "neg"        FLOATS2 [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    FAbs       "abs"        FLOATS2 [Same] -> [Same]                    NoImm   NoAttr  PURE;
+    Copysign   "copysign"   FLOAT   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    FAdd       "add"        ARITH2  [Same, Same] -> [Same]              NoImm   Round   FLOAT;
+    FSub       "sub"        ARITH2  [Same, Same] -> [Same]              NoImm   Round   FLOAT;
+    FMul       "mul"        ARITH2  [Same, Same] -> [Same]              NoImm   Round   FLOAT;
+    FDiv       "div"        ARITH2  [Same, Same] -> [Same]              NoImm   Round   FLOAT;
+    Sqrt       "sqrt"       ARITH2  [Same] -> [Same]                    NoImm   Round   FLOAT;
+    Fma        "fma"        ARITH2  [Same, Same, Same] -> [Same]        NoImm   Round   FLOAT;
+    FMin       "min"        ARITH2  [Same, Same] -> [Same]              NoImm   NoAttr  FLOAT;
+    FMax       "max"        ARITH2  [Same, Same] -> [Same]              NoImm   NoAttr  FLOAT;
+    FSetcond   "setcond"    NUMBER  [Same, Same] -> [Int64]             NoImm   FloatCompare FLOAT;
+    FTest      "testcond"   FLOAT   [Same, Same] -> [Int64]             NoImm   FloatCompare PURE;
+    Cvt        "cvt"        FLOAT   [OtherFloat] -> [Same]              NoImm   Round   FLOAT;
+    ToHalf     "tohalf"     FLOAT   [Same] -> [Int64]                   NoImm   Round   FLOAT;
+    FromHalf   "fromhalf"   FLOAT   [Int64] -> [Same]                   NoImm   Round   FLOAT;
+    ToInt      "toint"      NUMBER  [Same] -> [Int64]                   Integer Round   FLOAT;
+    FromInt    "fromint"    NUMBER  [Int64] -> [Same]                   Integer Round   FLOAT;
+    FCmp       "cmp"        VFLOAT2 [Same, Same] -> [Same]              NoImm   FloatCompare FLOAT;
+    FExt       "extlo"      VFLOAT  [Same] -> [Same]                    NoImm   NoAttr  FLOAT;
     FNarrow    "narrow"     VNARROW [Same] -> [Same]                   NoImm   Round   FLOAT;
-    ToInts     "toint"      VF32   [Same] -> [Same]                    NoImm   Round   FLOAT;
-    FromInts   "fromint"    VF32   [Same] -> [Same]                    NoImm   Round   FLOAT;
-    RdFlags    "rdfpflags"  ONE    [] -> [Int64]                       NoImm   NoAttr  FLOAT;
-    WrFlags    "wrfpflags"  ONE    [Int64] -> []                       NoImm   NoAttr  FLOAT;
-    RdMode     "rdfpmode"   ONE    [] -> [Int64]                       NoImm   NoAttr  FLOAT;
-    WrMode     "wrfpmode"   ONE    [Int64] -> []                       NoImm   NoAttr  FLOAT;
+    ToInts     "toint"      VF32_2  [Same] -> [Same]                    NoImm   Round   FLOAT;
+    FromInts   "fromint"    VF32_2  [Same] -> [Same]                    NoImm   Round   FLOAT;
+    RdFlags    "rdfpflags"  ONE     [] -> [Int64]                       NoImm   NoAttr  FLOAT;
+    WrFlags    "wrfpflags"  ONE     [Int64] -> []                       NoImm   NoAttr  FLOAT;
+    RdMode     "rdfpmode"   ONE     [] -> [Int64]                       NoImm   NoAttr  FLOAT;
+    WrMode     "wrfpmode"   ONE     [Int64] -> []                       NoImm   NoAttr  FLOAT;
 
     // Calls.
-    Call       "call"       ONE    [Int64, Int64, Int64, Int64] -> [Int64] Callee NoAttr ORDERED;
-    CallTb     "call_tb"    ONE    [Int64] -> []                       Address NoAttr  CLOBBERS_ALL;
-    CallPtr    "call_ptr"   ONE    [Int64, Int64] -> []                NoImm   NoAttr  CLOBBERS_ALL;
-    Syscall    "syscall"    ONE    [] -> []                            NoImm   NoAttr  CLOBBERS_ALL;
+    Call       "call"       ONE     [Int64, Int64, Int64, Int64] -> [Int64] Callee NoAttr ORDERED;
+    CallTb     "call_tb"    ONE     [Int64] -> []                       Address NoAttr  CLOBBERS_ALL;
+    CallPtr    "call_ptr"   ONE     [Int64, Int64] -> []                NoImm   NoAttr  CLOBBERS_ALL;
+    Syscall    "syscall"    ONE     [] -> []                            NoImm   NoAttr  CLOBBERS_ALL;
 
     // The ends of blocks.
-    Br         "br"         ONE    [] -> []                            NoImm   NoAttr  ENDS;
-    Brcond     "brcond"     I64    [Same, Same] -> []                  NoImm   Compare ENDS;
-    Brpoll     "brpoll"     ONE    [] -> []                            NoImm   NoAttr  ENDS;
-    Brshared   "brshared"   ONE    [] -> []                            NoImm   NoAttr  ENDS;
-    GotoTb     "goto_tb"    ONE    [] -> []                            Address Entry   LEAVES;
-    GotoPtr    "goto_ptr"   ONE    [Int64] -> []                       NoImm   NoAttr  LEAVES;
-    Ret        "ret"        ONE    [Int64] -> []                       NoImm   NoAttr  LEAVES;
-    ExitTb     "exit_tb"    ONE    [] -> []                            NoImm   Cause   LEAVES;
+    Br         "br"         ONE     [] -> []                            NoImm   NoAttr  ENDS;
+    Brcond     "brcond"     I64     [Same, Same] -> []                  NoImm   Compare ENDS;
+    Brpoll     "brpoll"     ONE     [] -> []                            NoImm   NoAttr  ENDS;
+    Brshared   "brshared"   ONE     [] -> []                            NoImm   NoAttr  ENDS;
+    GotoTb     "goto_tb"    ONE     [] -> []                            Address Entry   LEAVES;
+    GotoPtr    "goto_ptr"   ONE     [Int64] -> []                       NoImm   NoAttr  LEAVES;
+    Ret        "ret"        ONE     [Int64] -> []                       NoImm   NoAttr  LEAVES;
+    ExitTb     "exit_tb"    ONE     [] -> []                            NoImm   Cause   LEAVES;
 }
 
 impl Op {

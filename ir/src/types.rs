@@ -8,16 +8,19 @@ pub enum Type {
     F32,
     F64,
     Vec,
+    /// Two vectors. There is no constant of this type.
+    Wide,
 }
 
 impl Type {
-    pub const ALL: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::Vec];
+    pub const ALL: [Type; 6] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::Vec, Type::Wide];
 
     pub const fn bytes(self) -> u32 {
         match self {
             Type::I32 | Type::F32 => 4,
             Type::I64 | Type::F64 => 8,
             Type::Vec => 16,
+            Type::Wide => 32,
         }
     }
 
@@ -27,11 +30,15 @@ impl Type {
 
     /// All of the type's bits set.
     pub const fn mask(self) -> u128 {
-        u128::MAX >> (128 - self.bits())
+        u128::MAX >> 128u32.saturating_sub(self.bits())
     }
 
     pub const fn is_int(self) -> bool {
         matches!(self, Type::I32 | Type::I64)
+    }
+
+    pub const fn is_vector(self) -> bool {
+        matches!(self, Type::Vec | Type::Wide)
     }
 
     /// The form of an op that takes a value of this type whole.
@@ -42,6 +49,7 @@ impl Type {
             Type::F32 => Form::F32,
             Type::F64 => Form::F64,
             Type::Vec => Form::Vec,
+            Type::Wide => Form::Wide,
         }
     }
 
@@ -71,9 +79,32 @@ pub enum Form {
     VF16,
     VF32,
     VF64,
+    Wide,
+    W8,
+    W16,
+    W32,
+    W64,
+    WF32,
+    WF64,
 }
 
 impl Form {
+    pub const WIDE: [Form; 7] = [Form::Wide, Form::W8, Form::W16, Form::W32, Form::W64, Form::WF32, Form::WF64];
+
+    /// That of each half of a wide form. Any other stays.
+    pub const fn half(self) -> Form {
+        match self {
+            Form::Wide => Form::Vec,
+            Form::W8 => Form::V8,
+            Form::W16 => Form::V16,
+            Form::W32 => Form::V32,
+            Form::W64 => Form::V64,
+            Form::WF32 => Form::VF32,
+            Form::WF64 => Form::VF64,
+            other => other,
+        }
+    }
+
     /// A vector of integer lanes of `bits` bits.
     pub const fn lanes(bits: u32) -> Form {
         match bits {
@@ -91,13 +122,14 @@ impl Form {
             Form::None | Form::I64 | Form::F16 => Type::I64,
             Form::F32 => Type::F32,
             Form::F64 => Type::F64,
+            Form::Wide | Form::W8 | Form::W16 | Form::W32 | Form::W64 | Form::WF32 | Form::WF64 => Type::Wide,
             _ => Type::Vec,
         }
     }
 
     /// The width of one lane; a scalar is one lane.
     pub const fn lane_bits(self) -> u32 {
-        match self {
+        match self.half() {
             Form::V8 => 8,
             Form::F16 | Form::V16 | Form::VF16 => 16,
             Form::I32 | Form::F32 | Form::V32 | Form::VF32 => 32,
@@ -125,6 +157,13 @@ impl Form {
             Form::VF16 => "f16_vec",
             Form::VF32 => "f32_vec",
             Form::VF64 => "f64_vec",
+            Form::Wide => "_wide",
+            Form::W8 => "8_wide",
+            Form::W16 => "16_wide",
+            Form::W32 => "32_wide",
+            Form::W64 => "64_wide",
+            Form::WF32 => "f32_wide",
+            Form::WF64 => "f64_wide",
         }
     }
 }

@@ -52,6 +52,7 @@ pub fn verify(function: &Function) -> Result<(), VerifyError> {
                 Some((home, defined)) if home == block => defined < rank,
                 Some((home, _)) => !cfg.is_reachable(block) || cfg.is_reachable(home) && dominates(home, block),
             };
+            ensure!(function[value].op != Op::Const || ty != Type::Wide, "there are no wide constants");
             ensure!(visible, "{value} is used where its definition does not dominate");
             Ok(())
         };
@@ -123,8 +124,8 @@ impl Inst {
     pub fn size_fits(&self) -> bool {
         match self.form {
             _ if self.op.info().attr != AttrKind::Size => true,
-            Form::I64 => self.mem_op() != MemOp::U128,
-            Form::Vec => !self.mem_op().is_signed(),
+            Form::I64 => self.mem_op().bytes() <= 8,
+            Form::Vec => !self.mem_op().is_signed() && self.mem_op().bytes() <= 16,
             form => self.mem_op() == MemOp::unsigned(form.ty().bytes()),
         }
     }

@@ -9,7 +9,7 @@ use rvrun_ir::{EnvAccess, MemOp, Type, Value};
 use std::ops::Range;
 
 /// No location is larger, which bounds the search for those that overlap a range.
-const MAX_SIZE: i64 = 16;
+const MAX_SIZE: i64 = Type::Wide.bytes() as i64;
 
 /// Some bytes of memory, read as one type. An integer may be narrower than its type: the values
 /// that hold it then agree with it in their low bytes only.

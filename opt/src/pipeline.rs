@@ -60,9 +60,10 @@ pub struct Pass {
     pub summary: &'static str,
 }
 
-pub const PASSES: [Pass; 18] = [
+pub const PASSES: [Pass; 20] = [
     Pass { name: "lone-atomics", summary: "turns an atomic op into a load and a store while nothing shares memory" },
     Pass { name: "vectorize", summary: "runs several trips of a scalar loop at once, in the lanes of vectors" },
+    Pass { name: "widen", summary: "makes one 256-bit op of two like ones on neighbouring chunks of vector registers" },
     Pass { name: "mem-copy", summary: "turns a load from env into a move of a value that is known to be there" },
     Pass { name: "copy-prop", summary: "replaces moves and needless block parameters by their sources" },
     Pass { name: "const-fold", summary: "computes constant ops and branches" },
@@ -72,6 +73,7 @@ pub const PASSES: [Pass; 18] = [
     Pass { name: "quiet-compare", summary: "drops the saving and restoring of flags around a comparison" },
     Pass { name: "dead-store", summary: "removes stores to env that nothing observes, and sinks others out of loops" },
     Pass { name: "liveness", summary: "removes ops whose results are unused, and marks last uses" },
+    Pass { name: "merge-shuffles", summary: "makes one shuffle of a chain of slides, blends and masks" },
     Pass {
         name: "sink-flags",
         summary: "moves a read of the floating-point flags to the side of a branch that uses it",
@@ -92,6 +94,7 @@ type Step = fn(&mut Function, &mut Context);
 const STEPS: &[(&str, Step)] = &[
     ("lone-atomics", lone_atomics::run),
     ("vectorize", vectorize::run),
+    ("widen", widen::run),
     ("last-trip", |function, context| last_trip::run(function, context.assumed.faults)),
     ("dead-store", |function, context| write_back::run(function, context.assumed)),
     (HOST_REGS, |function, context| {
@@ -113,6 +116,11 @@ const STEPS: &[(&str, Step)] = &[
     ("dead-store", |function, context| dead_store::run(function, context.assumed.faults)),
     ("liveness", |function, _| liveness::run(function)),
     ("peephole", peephole::run_late),
+    ("merge-shuffles", |function, context| {
+        if merge_shuffles::run(function) {
+            context.tidy(function);
+        }
+    }),
     ("sink-flags", |function, _| sink_flags::run(function)),
     ("flatten", flatten::run),
     ("share", |function, _| share::run(function)),
@@ -205,6 +213,15 @@ pub(crate) struct Context<'c, 'r> {
 }
 
 impl Context<'_, '_> {
+    /// Removes the moves and the unused ops that a late pass has left, unless those passes are off.
+    pub fn tidy(&self, function: &mut Function) {
+        for (name, pass) in [("copy-prop", copy_prop::run as fn(&mut Function)), ("liveness", liveness::run)] {
+            if self.pipeline.passes.contains(name) {
+                pass(function);
+            }
+        }
+    }
+
     /// Notes a decision of `pass`, if that is wanted.
     pub fn explain(&mut self, pass: &str, line: fmt::Arguments) {
         if self.report.explained != PassSet::NONE && self.report.explained.contains(pass) {

@@ -23,6 +23,23 @@ impl Shape {
         self.cold.contains(block)
     }
 
+    /// The natural loops that have none inside.
+    pub fn inner_loops(&self) -> impl Iterator<Item = &Loop> {
+        let owns = |cycle: &Loop, block: Block| self.loops.innermost(block).is_some_and(|own| own.head == cycle.head);
+        self.loops
+            .all
+            .iter()
+            .filter(move |cycle| cycle.is_natural && cycle.body.iter().all(|&block| owns(cycle, block)))
+    }
+
+    /// The blocks of the loop's usual trips, in order.
+    pub fn usual_blocks(&self, cycle: &Loop) -> Vec<Block> {
+        let mut blocks = cycle.body.clone();
+        blocks.retain(|&block| self.is_cold(cycle.head) || !self.is_cold(block));
+        blocks.sort_by_key(|&block| self.cfg.position(block));
+        blocks
+    }
+
     /// Puts a block of `insts` on an edge. The shape does not learn of it.
     pub fn split_edge(
         &self,

@@ -60,7 +60,8 @@ fn a_reserved_configuration_sets_vill() {
 fn a_fault_in_a_wide_compare_and_swap_changes_nothing() {
     let machine = Machine::new("li a0, 5; li a1, 6; li a2, 32; amocas.q a0, a0, (a2); ecall");
     for strategy in STRATEGIES {
-        let (_engine, mut hart) = start(&machine, strategy);
+        let (engine, mut hart) = start(&machine, strategy);
+        engine.require_precise_faults();
         let stop = hart.run(&mut |_| Flow::Stop);
         assert!(matches!(stop, Stop::MemoryFault { address: 32, .. }), "{stop:?} under {strategy:?}");
         assert_eq!((hart.cpu().header.pc - machine.code().start, hart.cpu().x[10], hart.cpu().x[11]), (12, 5, 6));

@@ -7,6 +7,7 @@ mod corners;
 mod countable;
 mod idioms;
 mod inlined_calls;
+mod kernels;
 mod machine;
 mod program;
 #[path = "../support/properties.rs"]
@@ -52,6 +53,18 @@ fn conversions_in_a_mode_of_their_own_agree() {
     }
 }
 
+#[test]
+fn most_vector_kernels_are_widened() {
+    let is_widened = |&seed: &u64| {
+        let code = rvrun_frontend::table::assemble(&kernels::listing(seed), 0).unwrap();
+        let mut function = rvrun::lift(&code, 0, &Isa::default()).unwrap();
+        rvrun::optimize(&mut function, rvrun_opt::PassSet::ALL);
+        function.to_string().contains("_wide")
+    };
+    let has_avx2 = rvrun_host::has(rvrun_host::HostFeatures::AVX2);
+    assert_eq!((0..100).filter(is_widened).count() > 50, has_avx2);
+}
+
 fn processors() -> impl proptest::strategy::Strategy<Value = Isa> {
     let models = vec!["max", "max", "max,vlen=256", "max,rvv_ta_all_1s=on,rvv_ma_all_1s=on"];
     prop::sample::select(models).prop_map(|model| Isa::from_cpu(model).unwrap())
@@ -80,6 +93,11 @@ proptest! {
     #[test]
     fn loops_over_row_tables_agree(nest in row_tables::nests(), faults in prop::sample::select(&[Faults::Fatal, Faults::Precise][..])) {
         agrees_with_the_evaluator(&nest.listing(), nest.seed, Isa::default(), faults)?;
+    }
+
+    #[test]
+    fn vector_kernels_agree(seed in any::<u64>().no_shrink(), isa in processors(), faults in prop::sample::select(&[Faults::Fatal, Faults::Precise][..])) {
+        agrees_with_the_evaluator(&kernels::listing(seed), seed, isa, faults)?;
     }
 
     #[test]

@@ -10,7 +10,7 @@ use rvrun_ir::{
 use std::fmt;
 use std::mem::offset_of;
 
-pub const MEMORY_BYTES: usize = 64;
+pub const MEMORY_BYTES: usize = 80;
 const BASE: u64 = 0x10000;
 
 /// Accesses of every size crowd into these bytes of `env`.
@@ -25,7 +25,7 @@ pub struct Env {
     /// How many more backward jumps may be taken.
     fuel: u64,
     memory: u64,
-    bytes: [u8; CROWDED + 16 * REGISTERS],
+    bytes: [u8; CROWDED + 16 * (REGISTERS + 1)],
 }
 
 const BYTES: u32 = offset_of!(Env, bytes) as u32;
@@ -73,11 +73,14 @@ impl Sketch {
         let mut function = Function::default();
         let b = Builder::new(&mut function, BASE);
         let memory = b.ld(Type::I64, offset_of!(Env, memory) as u32);
-        let mut maker = Maker { b, blocks: Vec::new(), values: Vec::new(), memory, choices: Choices(0) };
+        // The baseline takes no wide value, so most functions have none.
+        let has_wide = self.0[0].0.is_multiple_of(3) && rvrun_host::has(rvrun_host::HostFeatures::AVX2);
+        let types = &Type::ALL[..Type::ALL.len() - usize::from(!has_wide)];
+        let mut maker = Maker { b, blocks: Vec::new(), values: Vec::new(), memory, choices: Choices(0), has_wide };
         for &(seed, _) in &self.0 {
             let (block, mut choices) = (maker.b.block(), Choices(!seed));
             maker.b.function()[block].cold = choices.below(6) == 0;
-            (0..choices.below(3)).for_each(|_| _ = maker.b.param(block, choices.pick(&Type::ALL)));
+            (0..choices.below(3)).for_each(|_| _ = maker.b.param(block, choices.pick(types)));
             maker.blocks.push(block);
         }
         let first = maker.edge(0);
@@ -115,6 +118,7 @@ struct Maker<'f> {
     /// The address of guest memory.
     memory: Value,
     choices: Choices,
+    has_wide: bool,
 }
 
 impl Maker<'_> {
@@ -124,6 +128,10 @@ impl Maker<'_> {
         match self.choices.below(8) {
             0 if ty == Type::I64 && self.choices.below(4) == 0 => {
                 self.b.address(BASE + 2 * self.choices.below(9) as u64)
+            }
+            0 | 1 if ty == Type::Wide => {
+                let halves = [self.value(Type::Vec), self.value(Type::Vec)];
+                self.b.op(Op::Join, Form::Wide, &[halves[0], self.choices.pick(&halves)])
             }
             0 | 1 => self.b.constant(ty, u128::from(self.choices.corner()) << 64 | u128::from(self.choices.corner())),
             2..5 if !recent.is_empty() => recent[0],
@@ -141,13 +149,18 @@ impl Maker<'_> {
             |op| op.has(Effects::FAULTS) || matches!(op, Op::Call | Op::Mb | Op::Order),
         ];
         let kind = kinds[self.choices.pick(&[0, 0, 1, 1, 1, 2, 2, 3, 3, 3, 4])];
-        let op = self.choices.pick(&Op::ALL.iter().copied().filter(|&op| kind(op)).collect::<Vec<_>>());
+        let ops: Vec<Op> = Op::ALL.iter().copied().filter(|&op| kind(op) && !self.forms(op).is_empty()).collect();
+        let op = self.choices.pick(&ops);
         let value = if op == Op::Call { self.call() } else { self.table_op(op) };
         let Some(ty) = self.b.function()[value].result_type() else { return };
         self.values.push(value);
         if self.choices.below(2) == 0 {
             self.b.st(value, env_offset(&mut self.choices, ty.bytes()));
         }
+    }
+
+    fn forms(&self, op: Op) -> Vec<Form> {
+        op.info().forms.iter().copied().filter(|form| self.has_wide || form.ty() != Type::Wide).collect()
     }
 
     fn call(&mut self) -> Value {
@@ -159,7 +172,7 @@ impl Maker<'_> {
     }
 
     fn table_op(&mut self, op: Op) -> Value {
-        let (info, form) = (op.info(), self.choices.pick(op.info().forms));
+        let (info, form) = (op.info(), self.choices.pick(&self.forms(op)));
         let operand =
             |slot: &rvrun_ir::Slot| if *slot == rvrun_ir::Slot::Env { Value::ENV } else { self.value(slot.ty(form)) };
         let mut inst = Inst::new(op, form, &info.args.iter().map(operand).collect::<Vec<_>>());
@@ -194,7 +207,7 @@ impl Maker<'_> {
             Form::Vec => MemOp::unsigned(self.choices.pick(&[1, 2, 4, 8, 16, 16])),
             form => MemOp::unsigned(form.ty().bytes()),
         };
-        let anywhere = self.choices.below(MEMORY_BYTES / 2) as i64;
+        let anywhere = self.choices.below(32) as i64;
         let aligned = anywhere & -i64::from(size.bytes());
         if inst.op.info().attr == AttrKind::Size {
             inst.attr = size as u8;

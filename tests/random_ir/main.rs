@@ -88,7 +88,7 @@ proptest! {
         let (mut function, memory) = (sketch.build(), &mut Memory([0; _]));
         let expected = run(&function, None, seed, memory);
         for stage in ["as built", "optimized"] {
-            for tier in [Tier::Baseline, Tier::Optimized] {
+            for tier in [Tier::Optimized, Tier::Baseline].into_iter().take(if function.has_wide_values() { 1 } else { 2 }) {
                 prop_assert_eq!(&run(&function, Some(tier), seed, memory), &expected, "{:?}, {}", tier, stage);
             }
             optimize(&mut function, PassSet::ALL, seed);

@@ -46,7 +46,7 @@ struct Lowering<'a> {
 
 impl Baseline {
     /// Compiles `function` into `code`, to be entered as `link` says. Spill slots belong to
-    /// the thread, so no value but a constant or an address may be live across a guest call.
+    /// the thread, so no value but a constant or an address may be live across a guest call. None may be wide.
     pub fn compile(&mut self, function: &Function, link: Link, code: &mut Code) -> Result<(), CompileError> {
         // The slots after the values' own carry the arguments of an edge.
         if 2 * function.value_count() > SPILL_SLOTS {

@@ -59,7 +59,8 @@ impl Lowering<'_> {
             Op::FMin | Op::FMax => self.extreme(inst),
             Op::FTest => self.binary(inst, |this, a, b| this.compare_numbers(inst, a, b)),
             Op::FSetcond => self.binary(inst, |this, a, b| {
-                let unordered = this.ins().fcmp(FloatCC::Unordered, a, b);
+                // In the order of the comparison proper, so that the host need make only one.
+                let unordered = this.ins().fcmp(FloatCC::Unordered, b, a);
                 this.detour_if(unordered, |this| _ = this.evaluate(inst));
                 this.compare_numbers(inst, a, b)
             }),
@@ -193,7 +194,7 @@ impl Lowering<'_> {
     pub fn compare_numbers(&mut self, inst: &Inst, a: clif::Value, b: clif::Value) -> clif::Value {
         let holds = match inst.float_cond() {
             FloatCond::Eq if a == b => self.ins().fcmp(FloatCC::Ordered, a, a),
-            FloatCond::Eq => self.ins().fcmp(FloatCC::Equal, a, b),
+            FloatCond::Eq => self.ins().fcmp(FloatCC::Equal, b, a),
             FloatCond::Lt | FloatCond::QuietLt => self.ins().fcmp(FloatCC::GreaterThan, b, a),
             FloatCond::Le | FloatCond::QuietLe => self.ins().fcmp(FloatCC::GreaterThanOrEqual, b, a),
         };

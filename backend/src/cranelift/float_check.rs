@@ -16,13 +16,15 @@ use rvrun_ir::{Effects, Form, Function, Inst, Op, Rounding, Type, Value};
 use smallvec::SmallVec;
 
 /// How many operands may keep their registers only so that the group can be redone.
-const MAX_HELD: usize = 4;
+const MAX_HELD: usize = 3;
 const MAX_STEPS: usize = 24;
 
 #[derive(Default)]
 pub struct Unchecked {
     /// How many uses of each value are still to be lowered.
-    uses: SecondaryMap<Value, u32>,
+    pub uses: SecondaryMap<Value, u32>,
+    /// A fault can see `env` and the flags.
+    has_exact_faults: bool,
     /// The group's ops and stores, in order.
     steps: Vec<Value>,
     /// The results that feed no arithmetic in the group.
@@ -31,13 +33,13 @@ pub struct Unchecked {
 }
 
 impl Unchecked {
-    pub fn new(function: &Function) -> Unchecked {
+    pub fn new(function: &Function, has_exact_faults: bool) -> Unchecked {
         let mut uses = SecondaryMap::new();
         let passed = function.layout.iter().flat_map(|&block| &function[block].edges).flat_map(|edge| &edge.args);
         for &arg in function.placed().flat_map(|value| function[value].args()).chain(passed) {
             uses[arg] += 1;
         }
-        Unchecked { uses, ..Unchecked::default() }
+        Unchecked { uses, has_exact_faults, ..Unchecked::default() }
     }
 }
 
@@ -63,11 +65,11 @@ impl Lowering<'_> {
         let joins = computes || self.uses_group(inst);
         // `evaluate` looks through a negation, so that use never ends.
         for &arg in inst.args().iter().filter(|_| inst.op != Op::FNeg) {
+            self.unchecked.held += usize::from(computes && self.would_hold(arg));
             self.unchecked.uses[arg] -= 1;
-            let is_held = computes && self.unchecked.uses[arg] == 0 && !self.unchecked.steps.contains(&arg);
-            self.unchecked.held += usize::from(is_held && function.constant(arg).is_none());
         }
         if computes {
+            let inst = &self.enter(inst);
             self.values[value] = self.rounded(inst);
             self.unchecked.last.retain(|result| !inst.args().contains(result));
             self.unchecked.last.push(value);
@@ -76,6 +78,12 @@ impl Lowering<'_> {
         }
         self.unchecked.steps.extend(joins.then_some(value));
         joins
+    }
+
+    /// Whether an op that joins the group is the last to need `arg`. A sum that goes round a loop may have more uses, on the ways out.
+    fn would_hold(&self, arg: Value) -> bool {
+        let (group, op) = (&self.unchecked, self.function[arg].op);
+        (group.uses[arg] == 1 || op == Op::Param) && op != Op::Const && !group.steps.contains(&arg)
     }
 
     fn uses_group(&self, inst: &Inst) -> bool {
@@ -87,8 +95,7 @@ impl Lowering<'_> {
         if group.steps.is_empty() || inst.op == Op::InsnStart {
             return false;
         } else if computes {
-            let dies = |arg: &&Value| group.uses[**arg] == 1 && !group.steps.contains(arg);
-            let is_full = group.held + inst.args().iter().filter(dies).count() > MAX_HELD;
+            let is_full = group.held + inst.args().iter().filter(|&&arg| self.would_hold(arg)).count() > MAX_HELD;
             // A widening reads lanes of another size, in which a NaN may not be one.
             let hides_nan = inst.op == Op::FExt && self.uses_group(inst);
             return is_full || hides_nan || group.steps.len() >= MAX_STEPS || !self.can_share_check(inst);
@@ -99,20 +106,21 @@ impl Lowering<'_> {
             });
         }
         let is_state = matches!(inst.op, Op::RdFlags | Op::WrFlags | Op::WrMode);
-        let sees_all = is_state || !inst.op.is_computed();
+        let is_blind = matches!(inst.op, Op::GuestLd | Op::GuestSt) && !group.has_exact_faults;
+        let sees_all = is_state || !inst.op.is_computed() && !is_blind;
         sees_all || !matches!(inst.op, Op::FNeg | Op::FAbs) && self.uses_group(inst)
     }
 
     /// Vectors must have one form, since a NaN may not be one in other lanes. Scalars are compared in pairs.
     fn can_share_check(&self, inst: &Inst) -> bool {
-        let (is_vector, last) = (inst.form.ty() == Type::Vec, &self.unchecked.last);
+        let (is_vector, last) = (inst.form.ty().is_vector(), &self.unchecked.last);
         let mut others = last.iter().filter(|result| is_vector || !inst.args().contains(result));
         others.all(|&result| self.function[result].form == inst.form)
     }
 
     /// A store, or a change of sign.
     fn lower_step(&mut self, value: Value) {
-        let inst = &self.function[value];
+        let inst = &self.enter(&self.function[value]);
         self.values[value] = match inst.env_access() {
             Some(access) => self.access_env(inst, access),
             None => self.float(inst),
@@ -123,7 +131,7 @@ impl Lowering<'_> {
         let function = self.function;
         let (steps, last) = (std::mem::take(&mut self.unchecked.steps), std::mem::take(&mut self.unchecked.last));
         self.unchecked.held = 0;
-        let form = function[last[0]].form;
+        let form = self.enter(&function[last[0]]).form;
         let mut masks = SmallVec::<[clif::Value; 4]>::new();
         for pair in last.chunks(2) {
             let [a, b] = [pair[0], pair[pair.len() - 1]].map(|result| self.value(result));
@@ -148,7 +156,8 @@ impl Lowering<'_> {
         self.cursor.goto_bottom(redo);
         for &step in &steps {
             if function[step].op.has(Effects::FLOAT) {
-                self.values[step] = self.evaluate(&function[step]);
+                let inst = self.enter(&function[step]);
+                self.values[step] = self.evaluate(&inst);
             } else {
                 self.lower_step(step);
             }

@@ -2,7 +2,7 @@
 
 use super::float_check::Unchecked;
 use super::machine::{Call, Symbol};
-use super::stand_in::HostInstruction;
+use super::marks::{Access, Mark};
 use super::vector::Recent;
 use crate::thread::at;
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
@@ -25,7 +25,10 @@ pub struct Lowering<'a> {
     /// The values that go round a loop.
     steps: EntitySet<Value>,
     symbols: Vec<Symbol>,
-    pub stand_ins: Vec<HostInstruction>,
+    pub marks: Vec<Mark>,
+    pub latest_access: Access,
+    /// What is emitted stands for instructions on 256 bits.
+    pub is_wide: bool,
     pub recent: Recent,
     pub unchecked: Unchecked,
     signatures: Vec<((CallConv, usize, usize), clif::SigRef)>,
@@ -37,12 +40,13 @@ pub struct Lowering<'a> {
     pub guest_offset: i64,
 }
 
-/// Fills `target`, and returns what its external names and its stand-ins stand for.
+/// Fills `target`, and returns what its external names and its source locations stand for.
 pub fn lower(
     function: &Function,
     target: &mut clif::Function,
     isa: &dyn TargetIsa,
-) -> (Vec<Symbol>, Vec<HostInstruction>) {
+    has_exact_faults: bool,
+) -> (Vec<Symbol>, Vec<Mark>) {
     // In this convention the callee saves no register.
     target.signature = signature(CallConv::Winch, words::CARRIED.len(), 0);
     let slot = target.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, 0, 0));
@@ -57,9 +61,11 @@ pub fn lower(
         blocks: SecondaryMap::new(),
         steps: EntitySet::new(),
         symbols: Vec::new(),
-        stand_ins: Vec::new(),
+        marks: Vec::new(),
+        latest_access: Access::default(),
+        is_wide: false,
         recent: Recent::new(),
-        unchecked: Unchecked::new(function),
+        unchecked: Unchecked::new(function, has_exact_faults),
         signatures: Vec::new(),
         slot,
         carried: Default::default(),
@@ -82,7 +88,7 @@ pub fn lower(
     lowering.carried = words::CARRIED.map(|_| Some(lowering.cursor.func.dfg.append_block_param(entry, types::I64)));
     cfg.order().iter().for_each(|&block| lowering.block(block));
     super::float_branch::merge_tests(lowering.cursor.func);
-    (lowering.symbols, lowering.stand_ins)
+    (lowering.symbols, lowering.marks)
 }
 
 /// Takes and returns integers.
@@ -94,17 +100,17 @@ fn signature(convention: CallConv, arguments: usize, results: usize) -> Signatur
 }
 
 pub fn clif_type(form: Form) -> clif::Type {
-    match form {
+    match form.half() {
         Form::I32 => types::I32,
         Form::None | Form::I64 | Form::F16 => types::I64,
         Form::F32 => types::F32,
         Form::F64 => types::F64,
-        Form::Vec | Form::V8 => types::I8X16,
         Form::V16 | Form::VF16 => types::I16X8,
         Form::V32 => types::I32X4,
         Form::V64 => types::I64X2,
         Form::VF32 => types::F32X4,
         Form::VF64 => types::F64X2,
+        _ => types::I8X16,
     }
 }
 
@@ -115,7 +121,7 @@ impl<'a> Lowering<'a> {
     fn block(&mut self, block: Block) {
         let function = self.function;
         self.cursor.goto_bottom(self.lowered_block(block));
-        for &value in &function[block].insts {
+        for (position, &value) in function[block].insts.iter().enumerate() {
             let inst = &function[value];
             if !matches!(inst.op, Op::Take | Op::Pass) && !inst.op.has(Effects::READS_ALL) {
                 self.store_carried();
@@ -123,6 +129,7 @@ impl<'a> Lowering<'a> {
             if self.join_group(value) {
                 continue;
             }
+            let inst = &self.enter(inst);
             self.values[value] = match inst.op {
                 Op::Take | Op::Pass | Op::Hold => self.carry(inst),
                 // Cranelift neither folds this nor ties it to its operand. The machine code has a move instead.
@@ -135,7 +142,13 @@ impl<'a> Lowering<'a> {
                     self.end_block(inst, &function[block].edges);
                     None
                 }
-                op if op.has(Effects::FAULTS) => self.access_guest(inst),
+                op if op.has(Effects::FAULTS) => {
+                    let user = &function[function[block].insts[position + 1]];
+                    let fills = user.op == Op::SetLane
+                        && user.arg(1) == value
+                        && user.form.lane_bits() == 8 * inst.mem_op().bytes();
+                    self.access_guest(inst, fills && self.unchecked.uses[value] == 1)
+                }
                 _ if let Some(access) = inst.env_access() => self.access_env(inst, access),
                 op if !op.is_computed() => self.call(inst),
                 // Cranelift would fold this into later addresses, and so keep the old value alive beside the new.
@@ -151,6 +164,7 @@ impl<'a> Lowering<'a> {
     fn compute(&mut self, inst: &Inst) -> Option<clif::Value> {
         match inst.op {
             Op::Mov => Some(self.value(inst.arg(0))),
+            Op::Join | Op::Low | Op::High | Op::ExtAllS | Op::ExtAllU => Some(self.change_width(inst)),
             Op::Movcond => self.check_box(inst).or_else(|| Some(self.select(inst))),
             op if op.has(Effects::FLOAT) || matches!(op, Op::FNeg | Op::FAbs | Op::Copysign | Op::FTest) => {
                 self.float(inst)
@@ -162,13 +176,29 @@ impl<'a> Lowering<'a> {
 
     /// Calls the evaluator on `inst`, without disturbing any register.
     pub fn evaluate(&mut self, inst: &Inst) -> Option<clif::Value> {
-        for (&arg, place) in inst.args().iter().zip((at::OPERANDS..).step_by(16)) {
+        let operand = |&arg: &Value| {
             // A negation that the host's multiply-add absorbs need not be made where this is not run.
             let source = &self.function[arg];
-            let arg =
-                if source.op == Op::FNeg { self.unary(source, |this, a| this.ins().fneg(a)) } else { self.value(arg) };
-            self.store_own(arg, place);
+            if source.op == Op::FNeg { self.unary(source, |this, a| this.ins().fneg(a)) } else { self.value(arg) }
+        };
+        let operands: SmallVec<[clif::Value; 4]> = inst.args().iter().map(operand).collect();
+        if !self.is_wide {
+            return self.evaluate_on(inst, &operands);
         }
+        let halves = [Op::Low, Op::High].map(|op| {
+            let half = |(&arg, &whole): (&Value, &clif::Value)| match self.function.type_of(arg) {
+                Type::Wide => self.between_widths(op, Form::Vec, [whole; 2]),
+                _ => whole,
+            };
+            let operands: SmallVec<[clif::Value; 4]> = inst.args().iter().zip(&operands).map(half).collect();
+            self.set_width(false);
+            self.evaluate_on(inst, &operands).expect("a wide op that is computed has a result")
+        });
+        Some(self.between_widths(Op::Join, Form::Vec, halves))
+    }
+
+    fn evaluate_on(&mut self, inst: &Inst, operands: &[clif::Value]) -> Option<clif::Value> {
+        operands.iter().zip((at::OPERANDS..).step_by(16)).for_each(|(&operand, place)| self.store_own(operand, place));
         let (stub, description) = super::float_soft::evaluator_call(inst);
         self.call_quietly(Symbol::Call(Call::Evaluator(stub, description)));
         let ty = clif_type(inst.result_type()?.form());
@@ -235,6 +265,12 @@ impl<'a> Lowering<'a> {
             return value;
         }
         self.ins().bitcast(ty, MemFlagsData::new().with_endianness(Endianness::Little), value)
+    }
+
+    /// Cranelift does not look through a cast, so it merges neither a load nor another op into the user of this.
+    pub fn hidden(&mut self, vector: clif::Value, ty: clif::Type) -> clif::Value {
+        let other = self.cast(vector, types::F32X4);
+        self.cast(other, ty)
     }
 
     pub fn new_block(&mut self, cold: bool) -> clif::Block {

@@ -1,25 +1,34 @@
 //! Loads and stores of every size, and atomic ops.
 
 use super::lowering::{Lowering, clif_type};
-use cranelift_codegen::cursor::Cursor;
-use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData, SourceLoc, types};
-use rvrun_ir::{Inst, MemOp, Op, Type, Value};
+use super::marks::Access;
+use cranelift_codegen::ir::{self as clif, AtomicRmwOp, InstBuilder, MemFlagsData, types};
+use rvrun_ir::{Form, Inst, MemOp, Op, Type, Value};
 
 /// An access that may trap is neither removed nor moved, and is listed with its location.
 pub const GUEST_MEMORY: MemFlagsData = MemFlagsData::new();
-
-/// Offsets are even, so none is the location of all ones, which means "none".
-pub fn guest_offset(location: SourceLoc) -> i32 {
-    location.bits() as i32
-}
 
 pub fn int_type(size: MemOp) -> clif::Type {
     clif::Type::int_with_byte_size(size.bytes() as u16).expect("the size is a power of two")
 }
 
+/// Lanes of that size. As floating-point numbers, the first is stored by a plain move.
+fn number_lanes(size: MemOp) -> Form {
+    match size {
+        MemOp::U32 => Form::VF32,
+        MemOp::U64 => Form::VF64,
+        _ => Form::lanes(8 * size.bytes()),
+    }
+}
+
 impl Lowering<'_> {
-    pub fn access_guest(&mut self, inst: &Inst) -> Option<clif::Value> {
-        self.cursor.set_srcloc(SourceLoc::new(self.guest_offset as u32));
+    /// A load `fills_lane` if it has no other use.
+    pub fn access_guest(&mut self, inst: &Inst, fills_lane: bool) -> Option<clif::Value> {
+        self.latest_access = Access {
+            offset: self.guest_offset as i32,
+            fills_lane: fills_lane || inst.form == Form::Vec && inst.mem_op() != MemOp::U128,
+        };
+        self.locate();
         let (size, (base, offset)) = (inst.mem_op(), self.base_and_offset(inst));
         let base = self.value(base);
         let old = match inst.op {
@@ -79,7 +88,7 @@ impl Lowering<'_> {
             _ if size.bytes() == ty.bytes() => self.ins().load(clif_type(ty.form()), flags, base, offset),
             (Type::Vec, MemOp::U64 | MemOp::U32) => {
                 let low = self.ins().load(int_type(size), flags, base, offset);
-                self.ins().scalar_to_vector(if size == MemOp::U64 { types::I64X2 } else { types::I32X4 }, low)
+                self.ins().scalar_to_vector(clif_type(Form::lanes(8 * size.bytes())), low)
             }
             (Type::Vec, _) => {
                 let low = self.load(Type::I64, size, flags, base, offset);
@@ -96,10 +105,15 @@ impl Lowering<'_> {
 
     pub fn store(&mut self, value: Value, size: MemOp, flags: MemFlagsData, base: clif::Value, offset: i32) {
         let stored = match self.function.type_of(value) {
-            ty if size.bytes() == ty.bytes() => self.value(value),
+            ty if size.bytes() == ty.bytes() || ty == Type::Wide => self.value(value),
             Type::Vec => {
-                let lanes = self.operand(value, rvrun_ir::Form::lanes(size.bytes() * 8));
+                let lanes = self.operand(value, number_lanes(size));
                 self.ins().extractlane(lanes, 0)
+            }
+            _ if let lane @ Inst { op: Op::GetLane, .. } = self.function[value]
+                && lane.form.lane_bits() == 8 * size.bytes() =>
+            {
+                self.unary(&lane, |this, lanes| this.ins().extractlane(lanes, lane.imm as u8))
             }
             _ => self.narrowed(value, size),
         };

@@ -14,6 +14,7 @@ mod float_state;
 mod integer;
 mod lowering;
 mod machine;
+mod marks;
 mod memory;
 mod stand_in;
 mod vector;
@@ -22,6 +23,7 @@ mod vector_half;
 mod vector_masked;
 mod vector_shift;
 mod vector_shuffle;
+mod wide;
 
 use crate::{Code, CompileError};
 use cranelift_codegen::Context;
@@ -90,13 +92,16 @@ impl Cranelift {
         has_exact_faults: bool,
         code: &mut Code,
     ) -> Result<(), CompileError> {
+        if !has(HostFeatures::AVX2) && function.has_wide_values() {
+            return Err(CompileError("wide ops need AVX2".into()));
+        }
         self.context.clear();
-        let (symbols, stand_ins) = lowering::lower(function, &mut self.context.func, &*self.isa);
+        let (symbols, marks) = lowering::lower(function, &mut self.context.func, &*self.isa, has_exact_faults);
         self.context.compile(&*self.isa, &mut ControlPlane::default()).map_err(|error| failed(error.inner))?;
         code.clear();
         if link == Link::Head {
             code.poll();
         }
-        machine::finish(&self.context, &symbols, &stand_ins, has_exact_faults, code)
+        machine::finish(&self.context, &symbols, &marks, has_exact_faults, code)
     }
 }

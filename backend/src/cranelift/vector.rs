@@ -16,8 +16,8 @@ pub enum Shared {
     OddBytes(Value),
 }
 
-/// Those that the current block has used last, the oldest first, each with the number of instructions by then.
-pub type Recent = Vec<(Shared, clif::Value, usize)>;
+/// Those that the current block has used last, the oldest first, each with whether it is wide and the number of instructions by then.
+pub type Recent = Vec<((Shared, bool), clif::Value, usize)>;
 
 /// A shared vector holds a register, so there are few, and only while they are in use.
 const MAX_SHARED: usize = 4;
@@ -65,7 +65,7 @@ impl Lowering<'_> {
     }
 
     pub fn shared(&mut self, what: Shared, make: impl FnOnce(&mut Self) -> clif::Value) -> clif::Value {
-        let (block, func) = (self.cursor.current_block(), &self.cursor.func);
+        let (what, block, func) = ((what, self.is_wide), self.cursor.current_block(), &self.cursor.func);
         self.recent.retain(|&(_, value, used)| {
             let is_here = func.layout.inst_block(func.dfg.value_def(value).unwrap_inst()) == block;
             is_here && func.dfg.num_insts() - used <= MAX_IDLE_INSTRUCTIONS

@@ -4,7 +4,7 @@ use super::aes;
 use crate::float::{Format, Unit, flags};
 use crate::{Cond, Effects, FloatState, Inst, IntKind, Op, Type};
 
-/// The result of `inst` on the values of its operands. `inst.op.is_computed()` must hold.
+/// The result of `inst` on the values of its operands. `inst.op.is_computed()` must hold, and no value be wide.
 #[inline]
 pub fn compute(inst: &Inst, [a, b, c, d]: [u128; 4], float: &mut FloatState) -> u128 {
     // Translated code comes here for scalars. A copy of all operands would wait for the stores that made them.

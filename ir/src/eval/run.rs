@@ -30,8 +30,9 @@ pub enum Exit {
 
 #[derive(Default)]
 pub struct Evaluator {
-    values: Vec<u128>,
-    passed: Vec<u128>,
+    /// Only a wide value has a second half.
+    values: Vec<[u128; 2]>,
+    passed: Vec<[u128; 2]>,
 }
 
 impl Evaluator {
@@ -39,7 +40,7 @@ impl Evaluator {
     /// `env` must be valid for every access that `function` and its helpers make to it.
     pub unsafe fn run(&mut self, function: &Function, env: *mut Header, machine: &mut impl Machine) -> Exit {
         if self.values.len() < function.value_count() {
-            self.values.resize(function.value_count(), 0);
+            self.values.resize(function.value_count(), [0; 2]);
         }
         let leave = move |pc: u64, exit: Exit| {
             // SAFETY: `env` starts with a header.
@@ -52,10 +53,15 @@ impl Evaluator {
             let mut first_edge = true;
             for &value in &function[block].insts {
                 let inst = &function[value];
-                let mut args = [0; 4];
-                for (bits, &arg) in args.iter_mut().zip(inst.args()) {
-                    *bits = self.read(function, arg);
+                if inst.form.ty() == Type::Wide {
+                    // SAFETY: the caller vouches for the function's accesses to `env`.
+                    match unsafe { self.by_halves(function, inst, env, machine) } {
+                        Ok(halves) => self.values[value.index()] = halves,
+                        Err(Fault) => return leave(pc, Exit::Trap(Trap::Fault)),
+                    }
+                    continue;
                 }
+                let args = self.operands(function, inst, false);
                 let [a, b, c, d] = args.map(|bits| bits as u64);
                 let mut result = 0;
                 match inst.op {
@@ -74,16 +80,13 @@ impl Evaluator {
                         // SAFETY: the caller vouches for `env` on behalf of the function's helpers.
                         result = unsafe { (helper.code)(env, a, b, c, d) }.into();
                     }
-                    op if op.has(Effects::FAULTS) => match access_memory(inst, args, machine) {
+                    // SAFETY: the caller vouches for the function's accesses to `env`.
+                    _ => match unsafe { execute(inst, args, env, machine) } {
                         Ok(bits) => result = bits,
                         Err(Fault) => return leave(pc, Exit::Trap(Trap::Fault)),
                     },
-                    // SAFETY: `env` starts with a header.
-                    op if op.is_computed() => result = compute(inst, args, unsafe { &mut (*env).float }),
-                    // SAFETY: the caller vouches for the function's accesses to `env`.
-                    _ => result = unsafe { access_env(inst, args[0], env) },
                 }
-                self.values[value.index()] = result;
+                self.values[value.index()][0] = result;
             }
             let edge = &function[block].edges[usize::from(!first_edge)];
             block = edge.target;
@@ -98,11 +101,52 @@ impl Evaluator {
         }
     }
 
-    fn read(&self, function: &Function, value: Value) -> u128 {
+    fn read(&self, function: &Function, value: Value) -> [u128; 2] {
         match function[value].op {
-            Op::Addr => function.address(function[value].imm).into(),
-            _ => function.constant(value).unwrap_or(self.values[value.index()]),
+            Op::Addr => [function.address(function[value].imm).into(), 0],
+            _ => function.constant(value).map_or(self.values[value.index()], |bits| [bits, 0]),
         }
+    }
+
+    /// With one half of those that are wide.
+    fn operands(&self, function: &Function, inst: &Inst, is_high: bool) -> [u128; 4] {
+        let mut args = [0; 4];
+        for (bits, &arg) in args.iter_mut().zip(inst.args()) {
+            *bits = self.read(function, arg)[usize::from(is_high && function.type_of(arg) == Type::Wide)];
+        }
+        args
+    }
+
+    /// # Safety
+    /// As for `execute`.
+    unsafe fn by_halves(
+        &self,
+        function: &Function,
+        inst: &Inst,
+        env: *mut Header,
+        machine: &mut impl Machine,
+    ) -> Result<[u128; 2], Fault> {
+        let mut half = |is_high: bool| match inst.op {
+            Op::Join => Ok(self.operands(function, inst, false)[usize::from(is_high)]),
+            Op::Low | Op::High => Ok(self.operands(function, inst, inst.op == Op::High)[0]),
+            // SAFETY: the caller vouches for both halves.
+            _ => unsafe { execute(&inst.half(is_high), self.operands(function, inst, is_high), env, machine) },
+        };
+        Ok([half(false)?, half(true)?])
+    }
+}
+
+/// An op that computes or accesses memory.
+///
+/// # Safety
+/// `env` must start with a header, and be valid for an access that `inst` makes to it.
+unsafe fn execute(inst: &Inst, args: [u128; 4], env: *mut Header, machine: &mut impl Machine) -> Result<u128, Fault> {
+    match inst.op {
+        op if op.has(Effects::FAULTS) => access_memory(inst, args, machine),
+        // SAFETY: `env` starts with a header.
+        op if op.is_computed() => Ok(compute(inst, args, unsafe { &mut (*env).float })),
+        // SAFETY: the caller vouches for the access.
+        _ => Ok(unsafe { access_env(inst, args[0], env) }),
     }
 }
 

@@ -5,7 +5,7 @@
 
 use crate::address::Address;
 use rvrun_ir::eval::{compute, holds};
-use rvrun_ir::{Cfg, FloatState, Form, Function, Inst, Op, Value};
+use rvrun_ir::{Cfg, FloatState, Form, Function, Inst, Op, Type, Value};
 
 pub fn run(function: &mut Function) {
     for &block in Cfg::new(function).order() {
@@ -31,6 +31,7 @@ pub fn fold(function: &mut Function, value: Value) -> Option<Value> {
         return None;
     }
     match inst.op {
+        _ if inst.form.ty() == Type::Wide => undone(function, &inst),
         Op::Movcond => decide(function, &inst).map(|holds| inst.arg(if holds { 2 } else { 3 })),
         Op::Bitsel if let Some(mask @ (0 | u128::MAX)) = constant(function, inst.arg(0)) => {
             Some(inst.arg(if mask == 0 { 2 } else { 1 }))
@@ -48,6 +49,19 @@ pub fn fold(function: &mut Function, value: Value) -> Option<Value> {
             }
             Some(function.new_constant(function.type_of(value), compute(&inst, args, &mut FloatState::default())))
         }
+    }
+}
+
+/// What a half of two joined vectors is, or the join of a wide value's halves.
+fn undone(function: &Function, inst: &Inst) -> Option<Value> {
+    let source = |index: usize| &function[Address::source(function, inst.arg(index))];
+    match (inst.op, source(0).op) {
+        (Op::Low | Op::High, Op::Join) => Some(source(0).arg(usize::from(inst.op == Op::High))),
+        (Op::Join, Op::Low) if source(1).op == Op::High => {
+            let [low, high] = [0, 1].map(|index| Address::source(function, source(index).arg(0)));
+            (low == high).then_some(low)
+        }
+        _ => None,
     }
 }
 

@@ -16,7 +16,7 @@ const WORTH_A_SPILL: usize = 3;
 
 pub fn run(function: &mut Function, is_for_host: bool) {
     let shape = Shape::new(function);
-    for cycle in shape.loops.all.iter().filter(|cycle| cycle.is_natural) {
+    for cycle in shape.inner_loops() {
         let Some(ops) = usual_ops(function, &shape, cycle) else { continue };
         let hoisted = hoist(function, cycle, &ops, is_for_host);
         if hoisted.is_empty() {
@@ -36,15 +36,10 @@ pub fn run(function: &mut Function, is_for_host: bool) {
     }
 }
 
-/// The ops of the loop's usual trips, in order. None if it is not innermost, or calls.
+/// The ops of the loop's usual trips, in order. None if it calls.
 fn usual_ops(function: &Function, shape: &Shape, cycle: &Loop) -> Option<Vec<Value>> {
-    let mut blocks = cycle.body.clone();
-    if blocks.iter().any(|&block| shape.loops.innermost(block).is_some_and(|inner| inner.head != cycle.head)) {
-        return None;
-    }
-    blocks.sort_by_key(|&block| shape.cfg.position(block));
-    let usual = blocks.into_iter().filter(|&block| shape.is_cold(cycle.head) || !shape.is_cold(block));
-    let ops: Vec<Value> = usual.flat_map(|block| function[block].insts.clone()).collect();
+    let ops: Vec<Value> =
+        shape.usual_blocks(cycle).into_iter().flat_map(|block| function[block].insts.clone()).collect();
     let calls = |&value: &Value| function[value].op.has(Effects::CLOBBERS_ALL) || function[value].op == Op::Call;
     (!ops.iter().any(calls)).then_some(ops)
 }
@@ -106,7 +101,7 @@ fn hoist(function: &mut Function, cycle: &Loop, ops: &[Value], is_for_host: bool
 
 /// Whether the op is no instruction, or becomes a part of its user's.
 fn is_free_on_host(inst: &Inst) -> bool {
-    matches!(inst.op, Op::Mov | Op::Extrl | Op::FNeg) || inst.op == Op::Bitcast && inst.form == Form::Vec
+    matches!(inst.op, Op::Mov | Op::Extrl | Op::Low | Op::FNeg) || inst.op == Op::Bitcast && inst.form == Form::Vec
 }
 
 /// About how many registers of each class are free throughout the loop.

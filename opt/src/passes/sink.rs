@@ -144,7 +144,7 @@ fn need(function: &Function, user: Value, index: usize) -> Need {
     let constant = || function.constant(inst.arg(1));
     match (inst.op, index) {
         (Op::Extrl, _) => Need::Never,
-        (Op::Dup, _) if inst.form != Form::V64 => Need::Never,
+        (Op::Dup, _) if inst.form.lane_bits() < 64 => Need::Never,
         _ if inst.form != Form::I64 => Need::Always,
         (Op::Extract | Op::Sextract, _) if inst.field().0 + inst.field().1 <= 32 => Need::Never,
         (Op::GuestSt, 0) if inst.mem_op().bytes() <= 4 => Need::Never,

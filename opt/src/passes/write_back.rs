@@ -99,7 +99,14 @@ fn survey(function: &Function, shape: &Shape, cycle: &Loop, faults: Faults) -> O
     let (mut exits, mut stored, mut size) = (Vec::new(), Vec::new(), 0);
     for &block in &usual {
         for inst in function[block].insts.iter().map(|&value| &function[value]) {
-            stored.extend(inst.env_access().filter(|_| inst.op.has(Effects::STORES_ENV)).map(Location::in_env));
+            if let Some(location) = inst.env_access().filter(|_| inst.op.has(Effects::STORES_ENV)).map(Location::in_env)
+            {
+                // Of a wide location and its halves, only what is stored last is in a register.
+                stored.retain(|old: &Location| {
+                    !(old.ty.is_vector() && location.ty.is_vector() && old.overlaps(&location.bytes()))
+                });
+                stored.push(location);
+            }
         }
         size += function[block].insts.len();
         let leaving = function[block].edges.iter().enumerate().filter(|(_, edge)| !is_usual(edge.target));

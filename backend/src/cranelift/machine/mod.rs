@@ -5,13 +5,15 @@
 //! as a far part of the stack, and call a [`Symbol`] for each call and exit. Here its code is
 //! decoded into blocks, improved, and encoded again with those replaced.
 
+mod compares;
 mod fault_stores;
 mod layout;
 pub mod masks;
 mod read;
+mod wide;
 mod write;
 
-use super::stand_in::{self, HostInstruction};
+use super::marks::Mark;
 use crate::assembler::Reg;
 use crate::stubs::Stub;
 use crate::{Code, CompileError, Held};
@@ -110,28 +112,34 @@ struct Listing {
     blocks: Vec<Block>,
     /// The bytes of stack that it spills to.
     frame: i32,
+    /// The frame is aligned for wide values, and ends with the stack pointer from before.
+    is_aligned: bool,
 }
 
 /// Appends the function that `context` has compiled to `code`.
 pub fn finish(
     context: &Context,
     symbols: &[Symbol],
-    stand_ins: &[HostInstruction],
+    marks: &[Mark],
     has_exact_faults: bool,
     code: &mut Code,
 ) -> Result<(), CompileError> {
     let buffer = &context.compiled_code().expect("the function has been compiled").buffer;
     let mut bytes = buffer.data().to_vec();
     for location in buffer.get_srclocs_sorted() {
-        if let Some(number) = stand_in::number(location.loc) {
-            stand_ins[number].replace_stand_in(&mut bytes[location.start as usize..]);
+        if let Mark { stand_in: Some(host), is_wide, .. } = Mark::at(location.loc, marks) {
+            host.replace_stand_in(&mut bytes[location.start as usize..location.end as usize], is_wide);
         }
     }
-    let mut listing = read::read(context, symbols, &bytes)?;
+    let mut listing = read::read(context, symbols, marks, &mut bytes)?;
+    if marks.iter().any(|mark| mark.is_wide) {
+        wide::keep_high_halves(&mut listing);
+    }
     if has_exact_faults {
         fault_stores::remove(&mut listing);
     }
     layout::skip_empty_blocks(&mut listing);
+    compares::remove_repeated(&mut listing);
     let copies = layout::unroll(&mut listing);
     write::write(&listing, &layout::order(&listing, &copies), &bytes, code);
     Ok(())

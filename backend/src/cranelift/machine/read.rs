@@ -1,9 +1,9 @@
 //! Decodes Cranelift's output into blocks, as far as its entry reaches.
 
 use super::masks::Mask;
-use super::{Block, Call, End, Exit, FAR, Item, Listing, Symbol};
+use super::{Block, Call, End, Exit, FAR, Item, Listing, Symbol, wide};
 use crate::assembler::Reg;
-use crate::cranelift::memory::guest_offset;
+use crate::cranelift::marks::{Access, Mark};
 use crate::thread::at;
 use crate::{CompileError, Held};
 use cranelift_codegen::ir::{ExternalName, TrapCode};
@@ -12,6 +12,7 @@ use iced_x86::{
     Code as Opcode, ConditionCode, Decoder, DecoderOptions, EncodingKind, FlowControl, Instruction, Mnemonic, OpKind,
     Register,
 };
+use std::ops::Range;
 
 /// The offset that stands for the block which passes on an unexpected return.
 const UNEXPECTED_RETURN: usize = usize::MAX;
@@ -21,17 +22,33 @@ const SPARE: Register = Register::XMM16;
 
 struct Reader<'a> {
     decoder: Decoder<'a>,
-    /// These two are in the order of their offsets.
+    bytes: &'a [u8],
+    /// Those of wide instructions.
+    constants: Vec<u8>,
+    /// These three are in the order of their offsets.
     symbols: Vec<(u64, Symbol)>,
-    accesses: Vec<(u64, i32)>,
+    accesses: Vec<(u64, Access)>,
+    wide: Vec<Range<u64>>,
     starts_block: Vec<bool>,
 }
 
-pub fn read(context: &Context, symbols: &[Symbol], bytes: &[u8]) -> Result<Listing, CompileError> {
+/// Adds the constants of wide instructions to `bytes`.
+pub fn read(
+    context: &Context,
+    symbols: &[Symbol],
+    marks: &[Mark],
+    bytes: &mut Vec<u8>,
+) -> Result<Listing, CompileError> {
+    let locations = context.compiled_code().expect("the function has been compiled").buffer.get_srclocs_sorted();
+    let wide = locations.iter().filter(|location| Mark::at(location.loc, marks).is_wide);
+    bytes.resize(bytes.len().next_multiple_of(16), 0);
     let mut reader = Reader {
         decoder: Decoder::new(64, bytes, DecoderOptions::NONE),
         symbols: symbols_by_offset(context, symbols)?,
-        accesses: accesses(context),
+        accesses: accesses(context, marks),
+        wide: wide.map(|location| location.start.into()..location.end.into()).collect(),
+        bytes,
+        constants: Vec::new(),
         starts_block: vec![false; bytes.len() + 1],
     };
     let (entry, frame) = reader.prologue();
@@ -53,7 +70,9 @@ pub fn read(context: &Context, symbols: &[Symbol], bytes: &[u8]) -> Result<Listi
         blocks.push(block);
     }
     blocks.push(Block { items: Vec::new(), end: End::Exit(Exit::Return) });
-    Ok(Listing { blocks, frame })
+    let constants = reader.constants;
+    bytes.extend(constants);
+    Ok(Listing { blocks, frame, is_aligned: false })
 }
 
 fn symbols_by_offset(context: &Context, symbols: &[Symbol]) -> Result<Vec<(u64, Symbol)>, CompileError> {
@@ -69,15 +88,14 @@ fn symbols_by_offset(context: &Context, symbols: &[Symbol]) -> Result<Vec<(u64, 
     Ok(found)
 }
 
-/// Every instruction has the location of the latest guest access, which holds even for a load that
-/// was merged into its user: no other access can lie between the two.
-fn accesses(context: &Context) -> Vec<(u64, i32)> {
+fn accesses(context: &Context, marks: &[Mark]) -> Vec<(u64, Access)> {
     let buffer = &context.compiled_code().expect("the function has been compiled").buffer;
     let locations = buffer.get_srclocs_sorted();
     let faults = buffer.traps().iter().filter(|trap| trap.code == TrapCode::HEAP_OUT_OF_BOUNDS);
     let location = |offset| locations[locations.partition_point(|location| location.end <= offset)].loc;
-    let mut accesses: Vec<_> = faults.map(|trap| (trap.offset.into(), guest_offset(location(trap.offset)))).collect();
-    accesses.sort_unstable();
+    let mut accesses: Vec<_> =
+        faults.map(|trap| (trap.offset.into(), Mark::at(location(trap.offset), marks).access)).collect();
+    accesses.sort_unstable_by_key(|access| access.0);
     accesses
 }
 
@@ -104,10 +122,17 @@ impl Reader<'_> {
         self.decoder.set_ip(start as u64);
         let mut access = self.accesses.partition_point(|access| access.0 < start as u64);
         let (mut items, mut announced, mut mask) = (Vec::new(), None, Mask::default());
+        // Where a load ends whose only use is to fill a lane.
+        let mut lane_from = None;
         let end = loop {
             let mut instruction = self.decoder.decode();
             assert!(!instruction.is_invalid(), "Cranelift's code can be decoded");
             let (next, target) = (instruction.next_ip() as usize, instruction.near_branch_target() as usize);
+            let ip = instruction.ip();
+            if self.wide.get(self.wide.partition_point(|range| range.end <= ip)).is_some_and(|range| range.start <= ip)
+            {
+                instruction = wide::widened(instruction, self.bytes, &mut self.constants);
+            }
             let symbol = match instruction.flow_control() {
                 FlowControl::UnconditionalBranch => break End::Jump(target),
                 FlowControl::ConditionalBranch => {
@@ -123,11 +148,17 @@ impl Reader<'_> {
                     items.extend(copy(Register::RAX, instruction.op0_register()).map(Item::Plain));
                     Some(announced.take().expect("an indirect call is announced"))
                 }
-                _ if let Some(&(_, guest)) =
-                    self.accesses.get(access).filter(|access| access.0 == instruction.ip()) =>
-                {
+                _ if let Some(&(_, guest)) = self.accesses.get(access).filter(|access| access.0 == ip) => {
                     access += 1;
-                    mask.access(instruction, |access| Item::Access(access, guest, Held::NONE), &mut items);
+                    mask.access(instruction, |access| Item::Access(access, guest.offset, Held::NONE), &mut items);
+                    lane_from = guest.fills_lane.then_some(instruction.next_ip());
+                    None
+                }
+                _ if lane_from == Some(ip)
+                    && let Some(Item::Access(load, ..)) = items.last_mut()
+                    && let Some(merged) = from_memory(instruction, load) =>
+                {
+                    *load = merged;
                     None
                 }
                 _ if instruction.code() == Opcode::Mov_r64_imm64 && self.symbol_in(&instruction).is_some() => {
@@ -207,6 +238,27 @@ fn take_address(items: &mut Vec<Item>, register: Register) -> Option<i32> {
     let place = place(&lea).filter(|_| lea.code() == Opcode::Lea_r64_m && lea.op0_register() == register)?;
     items.remove(index);
     Some(place)
+}
+
+/// `user` with the place in memory that `load` has just read, if it moves that from a register into a vector.
+fn from_memory(mut user: Instruction, load: &Instruction) -> Option<Instruction> {
+    use Mnemonic::*;
+    let operand = match user.mnemonic() {
+        Vmovd | Vmovq => 1,
+        Vpinsrb | Vpinsrw | Vpinsrd | Vpinsrq => 2,
+        _ => return None,
+    };
+    let (loaded, used) = (load.op0_register(), user.op_register(operand));
+    let is_source = loaded.is_gpr() && loaded.full_register() == used.full_register() && user.op0_register().is_xmm();
+    user.set_op_kind(operand, OpKind::Memory);
+    user.set_op_register(operand, Register::None);
+    user.set_memory_base(load.memory_base());
+    user.set_memory_index(load.memory_index());
+    user.set_memory_index_scale(load.memory_index_scale());
+    user.set_memory_displacement64(load.memory_displacement64());
+    user.set_memory_displ_size(load.memory_displ_size());
+    user.set_len((user.len() + load.len()).min(15));
+    (is_source && user.memory_size().size() == load.memory_size().size()).then_some(user)
 }
 
 /// A double shift reads its target too, which its stand-in does not. With the source there, it rotates.

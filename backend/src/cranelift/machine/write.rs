@@ -40,7 +40,7 @@ pub fn write(listing: &Listing, order: &[usize], original: &[u8], code: &mut Cod
         references: Vec::new(),
         first_constant: original.len(),
     };
-    writer.move_stack(-listing.frame);
+    writer.open_frame();
     for (position, &block) in order.iter().enumerate() {
         writer.block(block, order.get(position + 1).copied());
     }
@@ -79,7 +79,8 @@ fn bounds(listing: &Listing, order: &[usize]) -> Vec<(usize, usize)> {
         bounds[index] = (start, offset);
         offset += match block.end {
             End::Exit(Exit::Indirect) => MAX_SEQUENCE,
-            End::Exit(Exit::Trap(_)) => 3 * MAX_JUMP,
+            End::Exit(Exit::Trap(_)) => 3 * MAX_JUMP + 2,
+            End::Exit(_) => 2 * MAX_JUMP + 1,
             _ => 2 * MAX_JUMP,
         };
     }
@@ -143,14 +144,22 @@ impl Writer<'_> {
         }
     }
 
-    fn move_stack(&mut self, bytes: i32) {
-        if bytes != 0 {
-            with_source!(self.code; add RSP, Source::Immediate(bytes));
+    fn open_frame(&mut self) {
+        let frame = self.listing.frame;
+        if self.listing.is_aligned {
+            x64!(self.code; mov rax, rsp; sub rsp, frame + 8; and rsp, BYTE -32; mov [rsp + frame], rax);
+        } else if frame != 0 {
+            with_source!(self.code; add RSP, Source::Immediate(-frame));
         }
     }
 
     fn exit(&mut self, exit: Exit) {
-        self.move_stack(self.listing.frame);
+        let frame = self.listing.frame;
+        if self.listing.is_aligned {
+            x64!(self.code; mov rsp, [rsp + frame]);
+        } else if frame != 0 {
+            with_source!(self.code; add RSP, Source::Immediate(frame));
+        }
         match exit {
             Exit::Jump(target, link) => {
                 x64!(self.code; jmp DWORD 0);

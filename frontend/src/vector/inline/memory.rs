@@ -84,8 +84,6 @@ impl Simd<'_, '_> {
         let load = |ty| self.builder.guest_ld(ty, sized(self.size), base, offset as i64);
         match vector {
             Some(vector) => self.set(vector, lane, load(Type::I64)),
-            // The host broadcasts a number straight from memory.
-            None if matches!(self.size, 4 | 8) => self.dup(self.bits_of(load(self.float_type()))),
             None => load(Type::Vec),
         }
     }

@@ -17,7 +17,6 @@ mod plan;
 mod spacing;
 mod variables;
 
-use super::{copy_prop, liveness};
 use crate::pipeline::Context;
 use crate::shape::Shape;
 use cranelift_entity::EntitySet;
@@ -32,10 +31,8 @@ const MAX_NEST_BLOCKS: usize = 64;
 pub fn run(function: &mut Function, context: &mut Context) {
     let mut seen = EntitySet::new();
     let flattened = (0..MAX_LOOPS).take_while(|_| flatten_next(function, context, &mut seen)).count();
-    for (name, tidy) in [("copy-prop", copy_prop::run as fn(&mut Function)), ("liveness", liveness::run)] {
-        if flattened > 0 && context.pipeline.passes.contains(name) {
-            tidy(function);
-        }
+    if flattened > 0 {
+        context.tidy(function);
     }
 }
 

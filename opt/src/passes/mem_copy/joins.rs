@@ -70,6 +70,11 @@ impl MemCopy<'_> {
             is_used(location) || is_carried(location) && spare.replace(spare.get().saturating_sub(1)) > 0
         });
         self.looped[cycle.head].clone_from(&chosen);
+        let recurring = chosen
+            .iter()
+            .copied()
+            .filter(|&location| !location.ty.is_int() && changes(location) && self.distance(location) < FAR);
+        self.recurring[cycle.head] = recurring.take(BUDGETS[1] - RESERVED).collect();
         chosen
     }
 

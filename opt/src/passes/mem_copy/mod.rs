@@ -44,16 +44,23 @@ struct MemCopy<'a> {
     looped: SecondaryMap<Block, Vec<Location>>,
     /// The next use of each location, from the start of the current block.
     distances: Vec<Distance>,
+    /// For each loop's head, the vectors and numbers that a trip makes from the last one's. They are forgotten
+    /// last, since the host takes several times as long to reload one as to compute it.
+    recurring: SecondaryMap<Block, Vec<Location>>,
+    /// The head of the current block's loop, or the entry.
+    head: Block,
 }
 
 pub fn run(function: &mut Function) {
     let shape = Shape::new(function);
     let uses = NextUses::new(function, &shape);
-    let (at_exit, looped, distances) = Default::default();
-    let mut pass = MemCopy { function, shape: &shape, uses: &uses, at_exit, looped, distances };
+    let (at_exit, looped, distances, recurring) = Default::default();
+    let head = function.entry();
+    let mut pass = MemCopy { function, shape: &shape, uses: &uses, at_exit, looped, distances, recurring, head };
     for &block in shape.cfg.order() {
         uses.at_entry(block).clone_into(&mut pass.distances);
         let mut known = pass.enter(block);
+        pass.head = shape.loops.innermost(block).map_or(head, |cycle| cycle.head);
         pass.walk(block, &mut known);
         pass.at_exit[block] = known;
         pass.close_loops(block);
@@ -123,7 +130,10 @@ impl MemCopy<'_> {
         let competes =
             |&value: &Value| !is_free(self.function, value) && register_class(self.function.type_of(value)) == class;
         while known.len() > BUDGETS[class] && known.distinct_values().filter(competes).count() > BUDGETS[class] {
-            let nearest_use = |&value: &Value| known.locations(value).map(|location| self.distance(location)).min();
+            let nearest_use = |&value: &Value| {
+                let goes_round = known.locations(value).any(|location| self.recurring[self.head].contains(&location));
+                (!goes_round, known.locations(value).map(|location| self.distance(location)).min())
+            };
             let Some(farthest) = known.distinct_values().filter(competes).max_by_key(nearest_use) else { break };
             known.forget(farthest);
         }

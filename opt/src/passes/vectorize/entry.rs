@@ -46,7 +46,8 @@ impl Entry {
 
     pub fn require(&mut self, graph: &mut Graph, cond: Cond, a: Value, b: Value) {
         let check = graph.setcond(cond, a, b);
-        if graph.known_int(check) != Some(1) && !self.checks.contains(&check) {
+        let is_sure = graph.known_int(check) == Some(1) || (cond, a) == (Cond::Eq, b);
+        if !is_sure && !self.checks.contains(&check) {
             self.checks.push(check);
         }
     }

@@ -36,10 +36,6 @@ pub fn run(function: &mut Function, context: &mut Context) {
         return;
     }
     let shape = Shape::new(function);
-    let is_innermost = |cycle: &&Loop| {
-        cycle.is_natural
-            && cycle.body.iter().all(|&block| shape.loops.innermost(block).is_some_and(|own| own.head == cycle.head))
-    };
     // All are planned first, since a new loop changes the ways out of those before it.
     let plan = |cycle: &Loop| {
         let mut graph = Graph::default();
@@ -47,7 +43,7 @@ pub fn run(function: &mut Function, context: &mut Context) {
             .and_then(|trip| Round::plan(&mut graph, &trip, memory == Memory::Threaded));
         round.map(|round| (graph, round))
     };
-    let plans: Vec<_> = shape.loops.all.iter().filter(is_innermost).map(|cycle| (cycle, plan(cycle))).collect();
+    let plans: Vec<_> = shape.inner_loops().map(|cycle| (cycle, plan(cycle))).collect();
     for (cycle, plan) in plans {
         let start =
             function[cycle.head].insts.iter().map(|&value| function[value]).find(|inst| inst.op == Op::InsnStart);

@@ -6,7 +6,7 @@ use crate::address::Address;
 use crate::shape::Shape;
 use crate::{Location, LocationMap};
 use rustc_hash::FxHashMap;
-use rvrun_ir::{Block, Effects, Form, Function, Inst, Loop, Op, Type, Value};
+use rvrun_ir::{Block, Effects, Form, Function, Inst, Loop, Op, Value};
 
 const MAX_BLOCKS: usize = 24;
 const MAX_OPS: usize = 1200;
@@ -125,7 +125,7 @@ impl Walk<'_> {
 
     fn op(&mut self, inst: Inst, place: i64, trip: &mut Trip) -> Result<Value, Refusal> {
         let graph = &mut *self.graph;
-        if inst.form.ty() == Type::Vec {
+        if inst.form.ty().is_vector() {
             return Err(OPAQUE);
         } else if let Some(access) = inst.env_access() {
             let location = Location::in_env(access);

@@ -94,9 +94,12 @@ fn detail_names(op: Op) -> impl Iterator<Item = &'static str> {
 impl<'a> Written<'a> {
     fn new(label: &'a Option<Token>, name: &'a Token, operands: &'a [Expression]) -> Parsed<Written<'a>> {
         let all = || Op::ALL.iter().flat_map(|&op| op.info().forms.iter().map(move |&form| (op, form)));
-        let names = all().map(|(op, form)| format!("{}{}", op.info().stem, form.suffix()));
-        let (op, form) =
-            Op::from_name(&name.text).ok_or_else(|| unknown("op", name, names, "docs/ir.md lists the ops"))?;
+        // Rules are checked and folded on values of up to 128 bits.
+        let is_narrow = |(_, form): &(Op, Form)| form.half() == *form;
+        let names = all().filter(is_narrow).map(|(op, form)| format!("{}{}", op.info().stem, form.suffix()));
+        let (op, form) = Op::from_name(&name.text)
+            .filter(is_narrow)
+            .ok_or_else(|| unknown("op", name, names, "docs/ir.md lists the ops"))?;
         if !(computes(op) || is_load(op) || is_store(op) || op == Op::Brcond) {
             let hint = "rules work on arithmetic, loads, stores and `brcond_i64`";
             return Err(name.mistake(format!("`{}` cannot stand in a rule", name.text), hint));
