@@ -164,7 +164,7 @@ impl<'a> Lowering<'a> {
     fn compute(&mut self, inst: &Inst) -> Option<clif::Value> {
         match inst.op {
             Op::Mov => Some(self.value(inst.arg(0))),
-            Op::Join | Op::Low | Op::High | Op::ExtAllS | Op::ExtAllU => Some(self.change_width(inst)),
+            Op::Join | Op::Low | Op::High => Some(self.change_width(inst)),
             Op::Movcond => self.check_box(inst).or_else(|| Some(self.select(inst))),
             op if op.has(Effects::FLOAT) || matches!(op, Op::FNeg | Op::FAbs | Op::Copysign | Op::FTest) => {
                 self.float(inst)
@@ -187,14 +187,14 @@ impl<'a> Lowering<'a> {
         }
         let halves = [Op::Low, Op::High].map(|op| {
             let half = |(&arg, &whole): (&Value, &clif::Value)| match self.function.type_of(arg) {
-                Type::Wide => self.between_widths(op, Form::Vec, [whole; 2]),
+                Type::Wide => self.between_widths(op, [whole; 2]),
                 _ => whole,
             };
             let operands: SmallVec<[clif::Value; 4]> = inst.args().iter().zip(&operands).map(half).collect();
             self.set_width(false);
             self.evaluate_on(inst, &operands).expect("a wide op that is computed has a result")
         });
-        Some(self.between_widths(Op::Join, Form::Vec, halves))
+        Some(self.between_widths(Op::Join, halves))
     }
 
     fn evaluate_on(&mut self, inst: &Inst, operands: &[clif::Value]) -> Option<clif::Value> {

@@ -93,16 +93,19 @@ impl HostInstruction {
         Some(HostInstruction { encoding: Encoding::VexNarrowing(mode), opcode: 0x1d, ..host })
     }
 
-    /// For `join`, `high`, `exts` and `extu`. It is an instruction only once it has been made wide.
-    pub fn between_widths(op: Op, form: Form) -> HostInstruction {
-        let extension = [0x00, 0x00, 0x03, 0x05][form.lane_bits().ilog2() as usize - 3];
-        let (encoding, opcode) = match op {
-            Op::Join => (Encoding::VexImmediate(1), 0x38),
-            Op::High => (Encoding::VexNarrowing(1), 0x39),
-            Op::ExtAllS => (Encoding::VexUnary, 0x20 + extension),
-            _ => (Encoding::VexUnary, 0x30 + extension),
-        };
+    /// For `join` and `high`. It is an instruction only once it has been made wide.
+    pub fn between_widths(op: Op) -> HostInstruction {
+        let (encoding, opcode) =
+            if op == Op::Join { (Encoding::VexImmediate(1), 0x38) } else { (Encoding::VexNarrowing(1), 0x39) };
         HostInstruction { encoding, opcode, is_long: false }
+    }
+
+    /// Extends the low lanes of `from` bits to lanes of `to`.
+    pub fn extension(from: u32, to: u32, is_signed: bool) -> Option<HostInstruction> {
+        let sizes =
+            [(8, 16), (8, 32), (8, 64), (16, 32), (16, 64), (32, 64)].iter().position(|&pair| pair == (from, to))?;
+        let host = HostInstruction::avx2(if is_signed { 0x20 } else { 0x30 } + sizes as u8, false)?;
+        Some(HostInstruction { encoding: Encoding::VexUnary, ..host })
     }
 
     /// Rewrites the stand-in that `code` starts with.

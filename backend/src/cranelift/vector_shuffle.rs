@@ -1,6 +1,7 @@
 //! Ops that move bytes between lanes, or change the width of lanes.
 
 use super::lowering::{Lowering, clif_type};
+use super::stand_in::HostInstruction;
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use rvrun_ir::{Form, Inst, Op, Value};
 
@@ -16,6 +17,7 @@ impl Lowering<'_> {
         let bits = inst.form.lane_bits();
         Some(match inst.op {
             Op::Shuffle => self.shuffle(inst),
+            Op::ExtLowS | Op::ExtLowU if let Some(extended) = self.extend_at_once(inst) => extended,
             Op::ExtLowS | Op::ExtLowU | Op::ExtHighS | Op::ExtHighU => {
                 let narrow = self.operand(inst.arg(0), Form::lanes(bits / 2));
                 match inst.op {
@@ -35,6 +37,23 @@ impl Lowering<'_> {
             }
             _ => return None,
         })
+    }
+
+    /// One instruction does for several extensions in a row, and for a wide one.
+    fn extend_at_once(&mut self, inst: &Inst) -> Option<clif::Value> {
+        let inner = |outer: &Inst| {
+            let source = self.function[outer.arg(0)];
+            let keeps_sign = source.op == outer.op || source.op == Op::ExtLowU && outer.op == Op::ExtLowS;
+            (keeps_sign && 2 * source.form.lane_bits() == outer.form.lane_bits()).then_some(source)
+        };
+        let first = std::iter::successors(Some(*inst), inner).last().filter(|first| self.is_wide || first != inst)?;
+        let host =
+            HostInstruction::extension(first.form.lane_bits() / 2, inst.form.lane_bits(), first.op == Op::ExtLowS)?;
+        let is_wide = self.is_wide;
+        self.set_width(false);
+        let narrow = self.value(first.arg(0));
+        self.set_width(is_wide);
+        Some(self.host_instruction(host, inst.form, [narrow; 2]))
     }
 
     fn shuffle(&mut self, inst: &Inst) -> clif::Value {

@@ -14,7 +14,7 @@ impl Lowering<'_> {
     pub fn enter(&mut self, inst: &Inst) -> Inst {
         let is_wide = inst.form.ty() == Type::Wide;
         self.set_width(is_wide);
-        if is_wide && !matches!(inst.op, Op::ExtAllS | Op::ExtAllU) { inst.half(false) } else { *inst }
+        if is_wide { inst.half(false) } else { *inst }
     }
 
     pub fn set_width(&mut self, is_wide: bool) {
@@ -23,7 +23,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// The ops between the two widths.
+    /// `join`, `low` and `high`.
     pub fn change_width(&mut self, inst: &Inst) -> clif::Value {
         let (first, last) = (inst.arg(0), inst.arg(inst.args().len() - 1));
         if let Some(bits) =
@@ -33,15 +33,15 @@ impl Lowering<'_> {
         }
         self.set_width(false);
         let operands = [first, last].map(|operand| self.value(operand));
-        self.between_widths(inst.op, inst.form, operands)
+        self.between_widths(inst.op, operands)
     }
 
     /// One operand is given twice.
-    pub fn between_widths(&mut self, op: Op, form: Form, operands: [clif::Value; 2]) -> clif::Value {
+    pub fn between_widths(&mut self, op: Op, operands: [clif::Value; 2]) -> clif::Value {
         if op == Op::Low {
-            return self.hidden(operands[0], clif_type(form));
+            return self.hidden(operands[0], clif_type(Form::Vec));
         }
         self.set_width(true);
-        self.host_instruction(HostInstruction::between_widths(op, form), form, operands)
+        self.host_instruction(HostInstruction::between_widths(op), Form::Vec, operands)
     }
 }
