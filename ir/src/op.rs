@@ -176,7 +176,7 @@ const FLOAT: &[Form] = &[Form::F32, Form::F64];
 const NUMBER: &[Form] = &[Form::F16, Form::F32, Form::F64];
 const ARITH: &[Form] = &[Form::F16, Form::F32, Form::F64, Form::VF16, Form::VF32, Form::VF64];
 
-// The same with wide forms, which only some ops have.
+// The same with wide forms. An op has those that the host computes a half at a time.
 const WIDE: &[Form] = &[Form::Wide];
 const LARGE2: &[Form] = &[Form::W16, Form::W32, Form::W64];
 const ANY2: &[Form] = &with::<6>(ANY, WIDE);
@@ -188,7 +188,8 @@ const SHIFTED: &[Form] = &with::<7>(LANES, LARGE2);
 const SMALL2: &[Form] = &with::<4>(SMALL, &[Form::W8, Form::W16]);
 const V16_2: &[Form] = &with::<2>(V16, &[Form::W16]);
 const INTS2: &[Form] = &with::<10>(INT, LANES2);
-const FACTORS: &[Form] = &with::<9>(INTS, LARGE2);
+const COUNTED: &[Form] = &with::<9>(INTS, LARGE2);
+const SIGNED: &[Form] = &with::<8>(INTS, &[Form::W16, Form::W32]);
 const VF32_2: &[Form] = &with::<2>(VF32, &[Form::WF32]);
 const VFLOAT2: &[Form] = &with::<4>(VFLOAT, &[Form::WF32, Form::WF64]);
 const FLOATS2: &[Form] = &with::<6>(FLOAT, VFLOAT2);
@@ -244,7 +245,7 @@ ops! {
     Add        "add"        INTS2   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
     Sub        "sub"        INTS2   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
     Neg        "neg"        INTS2   [Same] -> [Same]                    NoImm   NoAttr  PURE;
-    Mul        "mul"        FACTORS [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
+    Mul        "mul"        INTS2   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
     Mulsh      "mulsh"      INTS    [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
     Muluh      "muluh"      INTS    [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
     Div        "div"        INT     [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
@@ -260,11 +261,11 @@ ops! {
     Xor        "xor"        BITS2   [Same, Same] -> [Same]              NoImm   NoAttr  COMMUTES;
     Not        "not"        BITS2   [Same] -> [Same]                    NoImm   NoAttr  PURE;
     Andc       "andc"       BITS2   [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Shl        "shl"        INTS    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Shr        "shr"        INTS    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Sar        "sar"        INTS    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Rotl       "rotl"       INTS    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
-    Rotr       "rotr"       INTS    [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Shl        "shl"        COUNTED [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Shr        "shr"        COUNTED [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Sar        "sar"        SIGNED  [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Rotl       "rotl"       COUNTED [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
+    Rotr       "rotr"       COUNTED [Same, Same] -> [Same]              NoImm   NoAttr  PURE;
     Clz        "clz"        INT     [Same] -> [Same]                    NoImm   NoAttr  PURE;
     Ctz        "ctz"        INT     [Same] -> [Same]                    NoImm   NoAttr  PURE;
     Ctpop      "ctpop"      INT     [Same] -> [Same]                    NoImm   NoAttr  PURE;

@@ -54,6 +54,35 @@ struct Maker {
     labels: usize,
 }
 
+/// What the pass says of a loop with this body among threads.
+fn verdict_among_threads(body: &str) -> String {
+    let listing = format!("trip: {body}; addi a0, a0, 4; addi a1, a1, 4; addi t1, t1, 1; j trip; left: ecall");
+    let mut function = rvrun::lift(&assemble(&listing, 0).unwrap(), 0, &Isa::default()).unwrap();
+    let mut report = Report { explained: alone(), ..Report::default() };
+    Pipeline::of(alone()).run(
+        &mut function,
+        Assumptions { memory: Memory::Threaded, ..Assumptions::default() },
+        &mut report,
+    );
+    report.notes
+}
+
+#[test]
+fn what_another_thread_could_see_keeps_a_loop_plain() {
+    for (body, verdict) in [
+        ("bge t1, a2, left; lw t0, 0(a0); sw t0, 0(a1)", "4 lanes"),
+        ("ld t2, 0(a2); bge t1, t2, left; lw t0, 0(a0); sw t0, 0(a1)", "cannot be counted"),
+        ("bge t1, a2, left; lw t0, 0(a0); lw t2, 4(a0); add t0, t0, t2; sw t0, 0(a1)", "another thread"),
+        ("bge t1, a2, left; lw t0, 0(a0); mul t2, t0, zero; add t2, t2, a3; lw t2, 0(t2); sw t2, 0(a1)", "irregularly"),
+        (
+            "bge t1, a2, left; lw t0, 0(a0); czero.eqz t2, zero, t0; add t2, t2, a3; lw t2, 0(t2); sw t2, 0(a1)",
+            "irregularly",
+        ),
+    ] {
+        assert!(verdict_among_threads(body).contains(verdict), "{body}: {}", verdict_among_threads(body));
+    }
+}
+
 /// One loop, run a few times with other counts.
 fn listing(seed: u64) -> String {
     let mut choices = Choices(seed);
@@ -68,7 +97,12 @@ fn listing(seed: u64) -> String {
     let strides = format!("li s7, {}", steps[1] * choices.pick(&[1, 1, 1, 2]));
     let second = if choices.below(4) == 0 { "add a1, a1, s7".into() } else { format!("addi a1, a1, {}", steps[1]) };
     body += &format!("addi a0, a0, {}; {second}; addi a2, a2, {}\n", steps[0], steps[2]);
-    let (start, test) = match choices.below(7) {
+    let (start, test) = match choices.below(8) {
+        // The last trip leaves in `s8` what no other does.
+        7 => (
+            "mv a3, s1".into(),
+            "add t4, s8, t0; mv s8, s9; mv s9, t0; addi a3, a3, -1; beqz a3, left; mv s8, t0; j trip",
+        ),
         0 => ("mv a3, s1".into(), "addi a3, a3, -1; bnez a3, trip"),
         1 => ("mv a3, s1".into(), "addiw a3, a3, -1; bge a3, zero, trip"),
         2 => ("li a3, 0".into(), "addiw a3, a3, 1; blt a3, s1, trip"),
@@ -174,7 +208,7 @@ impl Maker {
                 format!("{} {d}, {a}, {count}\n", self.choices.pick(&ops))
             }
             6 => {
-                let (left, right) = (self.choices.pick(&[32, 48, 56]), self.choices.pick(&[30, 32, 48, 56, 60]));
+                let (left, right) = (self.choices.pick(&[1, 32, 48, 56]), self.choices.pick(&[1, 30, 32, 48, 56, 60]));
                 format!("slli {d}, {a}, {left}; {} {d}, {d}, {right}\n", self.choices.pick(&["srli", "srai"]))
             }
             7 => format!("{} {d}, {a}, a3\n", self.choices.pick(&["add", "addw", "xor"])),

@@ -11,7 +11,8 @@ const INTEGER: &[&str] = &[
     "vsll.vi D, A, 3", "vsrl.vi D, A, 5", "vsra.vi D, A, 7", "vsra.vx D, A, s2", "vsadd.vv D, A, B", "vssubu.vv D, A, B",
     "vaaddu.vv D, A, B", "vsmul.vv D, A, B", "vzext.vf2 v8, v16", "vsext.vf4 v16, v24", "vwadd.vv v8, v16, v24",
     "vwmulu.vv v24, v8, v16", "vnsrl.wi v16, v8, 4", "vmslt.vv v0, A, B", "vmerge.vvm D, A, B, v0", "vadd.vv D, A, B, v0.t",
-    "vid.v D", "vredsum.vs D, A, B", "vslidedown.vi D, A, 1", "vslidedown.vx D, A, s3", "vslideup.vi v8, v16, 3",
+    "vror.vv D, A, B", "vrol.vx D, A, s2", "vror.vi D, A, 8", "vsll.vv D, A, B", "vsrl.vv D, A, B", "vsra.vv D, A, B",
+    "vrgather.vv v8, v16, v24", "vid.v D", "vredsum.vs D, A, B", "vslidedown.vi D, A, 1", "vslidedown.vx D, A, s3", "vslideup.vi v8, v16, 3",
     "vslideup.vx v16, v24, s3", "vslide1down.vx D, A, s2", "vmv.x.s s2, A", "vmv.s.x D, s2", "vlseE.v D, (a0), s4",
 ];
 

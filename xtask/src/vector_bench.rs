@@ -26,9 +26,14 @@ const TABLES: u64 = 24;
 const TRIPS: u32 = 2000;
 /// The best round counts. The first includes the time to translate.
 const ROUNDS: usize = 3;
+/// The emulators run in turn this often, and again the best counts, since a busy host slows many cases in a row.
+const RUNS: usize = 3;
 
 /// The helpers, and the optimized code.
 const ENGINES: [&str; 2] = ["baseline", "jit"];
+
+/// These would take an instruction out of its loop, since its operands stay the same and its result is unused.
+const PASSES: &str = "--passes=-hoist,-sink,-last-trip";
 
 struct Case {
     name: String,
@@ -64,9 +69,18 @@ pub fn run(mut parser: lexopt::Parser) -> Result<()> {
     write_guest(&guest, &cases)?;
 
     let time = |emulator: &mut Command| nanoseconds(emulator.args(["-cpu", &cpu]).arg(&guest), cases.len());
-    let qemu = time(&mut Command::new(rig.qemu()?))?;
-    let [helpers, optimized] = ENGINES.map(|engine| time(Command::new(&rvrun).arg(format!("--engine={engine}"))));
-    let ours = [helpers?, optimized?];
+    let mut best = [(); 3].map(|()| vec![f64::INFINITY; cases.len()]);
+    for _ in 0..RUNS {
+        let mut commands = [Command::new(rig.qemu()?), Command::new(&rvrun), Command::new(&rvrun)];
+        commands[1..]
+            .iter_mut()
+            .zip(ENGINES)
+            .for_each(|(ours, engine)| _ = ours.args([&format!("--engine={engine}"), PASSES]));
+        for (times, command) in best.iter_mut().zip(&mut commands) {
+            times.iter_mut().zip(time(command)?).for_each(|(least, time)| *least = least.min(time));
+        }
+    }
+    let [qemu, ours @ ..] = best;
 
     let speedup = |engine: usize, case: usize| qemu[case] / ours[engine][case];
     let mut order = Vec::from_iter(0..cases.len());

@@ -41,7 +41,7 @@ impl Lowering<'_> {
             {
                 result
             }
-            Op::FMul | Op::FDiv | Op::Sqrt
+            Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::Sqrt
                 if inst.form == Form::F16
                     && is_in_rare_mode(inst)
                     && let Some(result) = self.half(inst) =>
@@ -170,10 +170,10 @@ impl Lowering<'_> {
 
     fn extreme(&mut self, inst: &Inst) -> clif::Value {
         let [a, b] = self.operands(inst);
+        if inst.form.ty() != Type::Vec {
+            return self.scalar_extreme(inst, a, b);
+        }
         self.evaluate_if_nan(inst, [a, b], clif_type(inst.form), |this| {
-            if inst.form.ty() != Type::Vec {
-                return if inst.op == Op::FMin { this.ins().fmin(a, b) } else { this.ins().fmax(a, b) };
-            }
             // Cranelift's `fmax` on lanes subtracts, which gives -0 when rounding down. Equal
             // numbers differ at most in the sign of zero, which combining their bits settles.
             let [a_is_less, b_is_less] = [(a, b), (b, a)].map(|(x, y)| {
@@ -188,6 +188,27 @@ impl Lowering<'_> {
                 this.ins().band(a, b)
             }
         })
+    }
+
+    fn scalar_extreme(&mut self, inst: &Inst, a: clif::Value, b: clif::Value) -> clif::Value {
+        let (unordered, done) = (self.ins().fcmp(FloatCC::Unordered, a, b), self.sibling_block());
+        self.leave_if(unordered, |this| {
+            // A quiet comparison raises the same flags, and has a short way through the evaluator.
+            this.evaluate(&Inst::new(Op::FSetcond, inst.form, inst.args()).with_attr(FloatCond::QuietLt as u8));
+            let bits = this
+                .ins()
+                .iconst(clif_type(inst.form).as_int(), Format::of_bits(inst.form.lane_bits()).canonical_nan() as i64);
+            let nan = this.cast(bits, clif_type(inst.form));
+            let number = [a, b].into_iter().fold(nan, |other, operand| {
+                let is_number = this.ins().fcmp(FloatCC::Ordered, operand, operand);
+                this.ins().select(is_number, operand, other)
+            });
+            this.ins().jump(done, &[number.into()]);
+        });
+        let number = if inst.op == Op::FMin { self.ins().fmin(a, b) } else { self.ins().fmax(a, b) };
+        self.ins().jump(done, &[number.into()]);
+        self.cursor.goto_bottom(done);
+        self.cursor.func.dfg.append_block_param(done, clif_type(inst.form))
     }
 
     /// This raises no flag that counts, so Cranelift may merge it into a branch.

@@ -11,10 +11,16 @@ use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use rvrun_ir::float::Format::{Double, Single};
 use rvrun_ir::{Form, Inst, IntKind, MemOp, Op, Rounding, Value};
 
+fn is_directed_sum(inst: &Inst) -> bool {
+    matches!(inst.op, Op::FAdd | Op::FSub) && is_in_rare_mode(inst)
+}
+
 impl Lowering<'_> {
     pub fn half(&mut self, inst: &Inst) -> Option<clif::Value> {
         // However the single is rounded, it is exact or lies between the same two halves as these ops' exact result.
-        let is_directed = matches!(inst.op, Op::FMul | Op::FDiv | Op::Sqrt) && is_in_rare_mode(inst);
+        // A sum is exact as a double.
+        let is_directed =
+            matches!(inst.op, Op::FMul | Op::FDiv | Op::Sqrt) && is_in_rare_mode(inst) || is_directed_sum(inst);
         let rounding = if is_directed || inst.op == Op::ToHalf { inst.rounding() } else { Rounding::Dynamic };
         let (widen, narrow) = (HostInstruction::from_halves()?, HostInstruction::to_halves(rounding)?);
         let number = match inst.op {
@@ -49,7 +55,11 @@ impl Lowering<'_> {
                 self.ins().fcvt_from_sint(types::F32, integer)
             }
             op => {
-                let operands: Vec<_> = inst.args().iter().map(|&arg| self.widened(widen, arg, op == Op::Fma)).collect();
+                let operands: Vec<_> = inst
+                    .args()
+                    .iter()
+                    .map(|&arg| self.widened(widen, arg, op == Op::Fma || is_directed_sum(inst)))
+                    .collect();
                 if let [a, b, c] = operands[..] {
                     let product = self.ins().fmul(a, b);
                     self.ins().fadd(product, c)
@@ -90,7 +100,8 @@ impl Lowering<'_> {
         let above = self.ins().iadd_imm_s(magnitude, -least);
         let is_outside = self.ins().icmp_imm_s(IntCC::UnsignedGreaterThan, above, limit - least);
         let is_nonzero = self.ins().icmp_imm_s(IntCC::NotEqual, magnitude, 0);
-        let is_rare = self.ins().band(is_outside, is_nonzero);
+        // The sign of a sum of zero depends on the mode.
+        let is_rare = if is_directed_sum(inst) { is_outside } else { self.ins().band(is_outside, is_nonzero) };
         self.evaluate_if(is_rare, inst, types::I64, |this| {
             let lost = this.ins().band_imm_u(bits, LOST);
             let carried = this.ins().iadd_imm_u(lost, LOST);

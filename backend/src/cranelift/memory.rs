@@ -105,6 +105,10 @@ impl Lowering<'_> {
 
     pub fn store(&mut self, value: Value, size: MemOp, flags: MemFlagsData, base: clif::Value, offset: i32) {
         let stored = match self.function.type_of(value) {
+            // The bits need not change registers first.
+            ty if size.bytes() == ty.bytes() && self.function[value].op == Op::Bitcast => {
+                return self.store(self.function[value].arg(0), size, flags, base, offset);
+            }
             ty if size.bytes() == ty.bytes() || ty == Type::Wide => self.value(value),
             Type::Vec => {
                 let lanes = self.operand(value, number_lanes(size));

@@ -14,6 +14,7 @@ pub enum Shared {
     Constant(clif::Type, u128),
     Counts { source: Value, form: Form, is_negated: bool },
     OddBytes(Value),
+    Places { source: Value, start: u8 },
 }
 
 /// Those that the current block has used last, the oldest first, each with whether it is wide and the number of instructions by then.
@@ -103,6 +104,12 @@ impl Lowering<'_> {
             let [a, b] = [a, odd_of_b].map(|operand| self.ins().ushr_imm_u(operand, 8));
             self.ins().imul(a, b)
         };
+        if self.is_wide {
+            // The host's shuffle of two vectors would not keep to each half.
+            let even_bytes = self.vector_constant(types::I16X8, u128::MAX / 0xffff * 0xff);
+            let (even, odd) = (self.ins().band(even, even_bytes), self.ins().ishl_imm_u(odd, 8));
+            return self.ins().bor(even, odd);
+        }
         self.shuffle_bytes(even, odd, pattern(|byte| byte + byte % 2 * 15))
     }
 }

@@ -97,7 +97,7 @@ impl Lowering<'_> {
     /// A scalar or a vector as counts below the width.
     fn counts(&mut self, source: Value, form: Form, is_negated: bool) -> clif::Value {
         self.shared(Shared::Counts { source, form, is_negated }, |this| {
-            let counts = if this.function.type_of(source) == form.ty() {
+            let counts = if this.function.type_of(source).is_vector() {
                 this.operand(source, form)
             } else {
                 let count = this.narrowed(source, MemOp::unsigned(form.lane_bits() / 8));

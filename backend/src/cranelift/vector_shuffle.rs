@@ -2,6 +2,7 @@
 
 use super::lowering::{Lowering, clif_type};
 use super::stand_in::HostInstruction;
+use super::vector::Shared;
 use cranelift_codegen::ir::{self as clif, InstBuilder, types};
 use rvrun_ir::{Form, Inst, Op, Value};
 
@@ -67,14 +68,27 @@ impl Lowering<'_> {
         if self.has_pmulhrsw && source.op == Op::And && is_within(source.arg(1)) {
             return self.ins().x86_pshufb(first, places);
         }
-        let from_first = self.ins().swizzle(first, places);
+        let from_first = self.look_up(first, inst.arg(2), 0);
         if self.function.constant(inst.arg(1)) == Some(0) {
             return from_first;
         }
-        let sixteens = self.vector_constant(types::I8X16, u128::from_le_bytes([16; 16]));
-        let places = self.ins().isub(places, sixteens);
-        let from_second = self.ins().swizzle(second, places);
+        let from_second = self.look_up(second, inst.arg(2), 16);
         self.ins().bor(from_first, from_second)
+    }
+
+    /// The bytes of `table` at `places`, where it starts at `start`, and zeros for other places.
+    fn look_up(&mut self, table: clif::Value, places: Value, start: u8) -> clif::Value {
+        // The host gives zero for a place with its top bit set.
+        let adjusted = self.shared(Shared::Places { source: places, start }, |this| {
+            let mut within = this.operand(places, Form::V8);
+            if start != 0 {
+                let starts = this.vector_constant(types::I8X16, u128::from_le_bytes([start; 16]));
+                within = this.ins().isub(within, starts);
+            }
+            let bias = this.vector_constant(types::I8X16, u128::from_le_bytes([0x70; 16]));
+            this.ins().uadd_sat(within, bias)
+        });
+        self.ins().x86_pshufb(table, adjusted)
     }
 
     fn shuffle_by(&mut self, first: Value, second: Value, places: Pattern) -> clif::Value {

@@ -1,20 +1,27 @@
 //! The parts of an SM4 round.
 
-static SBOX: [u8; 256] = rvrun_ir::eval::aes::sbox((0xcb, 0xd3), 0xf5, (0xcb, 0xd3));
+const SBOX: [u8; 256] = rvrun_ir::eval::aes::sbox((0xcb, 0xd3), 0xf5, (0xcb, 0xd3));
 
-#[inline]
-pub fn substitute(byte: u8) -> u8 {
-    SBOX[usize::from(byte)]
-}
+/// For each lowest byte of a word, what substituting it and then the linear step add to the result.
+pub struct Round([u32; 256]);
 
-/// The linear step of a round of the cipher.
-#[inline]
-pub fn diffuse(word: u32) -> u32 {
-    word ^ word.rotate_left(2) ^ word.rotate_left(10) ^ word.rotate_left(18) ^ word.rotate_left(24)
-}
+pub static CIPHER: Round = Round::rotating_by(&[0, 2, 10, 18, 24]);
+pub static KEY_SCHEDULE: Round = Round::rotating_by(&[0, 13, 23]);
 
-/// The linear step of a round of the key schedule.
-#[inline]
-pub fn diffuse_key(word: u32) -> u32 {
-    word ^ word.rotate_left(13) ^ word.rotate_left(23)
+impl Round {
+    /// The linear step is the sum of these rotations.
+    const fn rotating_by(counts: &[u32]) -> Round {
+        let (mut shares, mut index) = ([0; 256], 0);
+        while index < shares.len() * counts.len() {
+            shares[index % 256] ^= (SBOX[index % 256] as u32).rotate_left(counts[index / 256]);
+            index += 1;
+        }
+        Round(shares)
+    }
+
+    /// The share of a byte that lies `place` bits up in its word.
+    #[inline(always)]
+    pub fn share(&self, byte: u8, place: u32) -> u32 {
+        self.0[usize::from(byte)].rotate_left(place)
+    }
 }

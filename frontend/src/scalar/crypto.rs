@@ -38,8 +38,8 @@ pub static ROWS: &[Row] = &[
 
     insn!("sm3p0 rd, rs1",           "0001000 01000 ..... 001 ..... 0010011", ZKSH, sigma(Type::I32, SM3_P0)),
     insn!("sm3p1 rd, rs1",           "0001000 01001 ..... 001 ..... 0010011", ZKSH, sigma(Type::I32, SM3_P1)),
-    insn!("sm4ed rd, rs1, rs2, bs",  "..11000 ..... ..... 000 ..... 0110011", ZKSED, in_rust!("sm4ed", |x, y, byte| sm4_byte(x, y, byte, sm4::diffuse))),
-    insn!("sm4ks rd, rs1, rs2, bs",  "..11010 ..... ..... 000 ..... 0110011", ZKSED, in_rust!("sm4ks", |x, y, byte| sm4_byte(x, y, byte, sm4::diffuse_key))),
+    insn!("sm4ed rd, rs1, rs2, bs",  "..11000 ..... ..... 000 ..... 0110011", ZKSED, in_rust!("sm4ed", |x, y, byte| sm4_byte(x, y, byte, &sm4::CIPHER))),
+    insn!("sm4ks rd, rs1, rs2, bs",  "..11010 ..... ..... 000 ..... 0110011", ZKSED, in_rust!("sm4ks", |x, y, byte| sm4_byte(x, y, byte, &sm4::KEY_SCHEDULE))),
 ];
 
 fn call(b: &Lifter, i: &Insn, helper: HelperCall) {
@@ -92,7 +92,7 @@ fn sigma(ty: Type, Sigma { counts, last_shifts }: Sigma) -> impl Fn(&Lifter, &In
 }
 
 /// Adds one byte's share of a round to `sum`. The registers hold SM4's big-endian words as they lie in memory.
-fn sm4_byte(sum: u64, word: u64, byte: u64, diffuse: fn(u32) -> u32) -> u64 {
-    let substituted = u32::from(sm4::substitute((word >> (8 * byte)) as u8)) << (8 * byte);
-    (sum as u32 ^ diffuse(substituted.swap_bytes()).swap_bytes()) as i32 as u64
+fn sm4_byte(sum: u64, word: u64, byte: u64, round: &sm4::Round) -> u64 {
+    let place = 8 * byte as u32;
+    (sum as u32 ^ round.share((word >> place) as u8, 24 - place).swap_bytes()) as i32 as u64
 }

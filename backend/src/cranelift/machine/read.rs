@@ -264,19 +264,21 @@ fn from_memory(mut user: Instruction, load: &Instruction) -> Option<Instruction>
 /// A double shift reads its target too, which its stand-in does not. With the source there, it rotates.
 fn as_rotation(shift: Instruction) -> [Instruction; 3] {
     let [shift, back] = on_spare(shift);
-    [copy_vector(SPARE, shift.op1_register()), shift, back]
+    [copy_vector(shift.op0_register(), shift.op1_register()), shift, back]
 }
 
 /// Has `instruction` update `SPARE`, and copies that to its target.
 fn on_spare(mut instruction: Instruction) -> [Instruction; 2] {
     let target = instruction.op0_register();
-    instruction.set_op0_register(SPARE);
-    [instruction, copy_vector(target, SPARE)]
+    let spare = if target.is_ymm() { wide::whole(SPARE) } else { SPARE };
+    instruction.set_op0_register(spare);
+    [instruction, copy_vector(target, spare)]
 }
 
 fn copy_vector(target: Register, source: Register) -> Instruction {
-    let mut copy =
-        Instruction::with2(Opcode::EVEX_Vmovdqa64_xmm_k1z_xmmm128, target, source).expect("both are vectors");
+    let opcode =
+        if target.is_ymm() { Opcode::EVEX_Vmovdqa64_ymm_k1z_ymmm256 } else { Opcode::EVEX_Vmovdqa64_xmm_k1z_xmmm128 };
+    let mut copy = Instruction::with2(opcode, target, source).expect("both are vectors");
     copy.set_len(6);
     copy
 }

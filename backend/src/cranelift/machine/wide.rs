@@ -50,7 +50,7 @@ pub fn widened(instruction: Instruction, code: &[u8], constants: &mut Vec<u8>) -
     wide
 }
 
-fn whole(vector: Register) -> Register {
+pub fn whole(vector: Register) -> Register {
     Register::YMM0 + vector.number() as u32
 }
 

@@ -15,7 +15,9 @@ pub mod zfa;
 
 use crate::lift::{Illegal, Lifted, Lifter};
 use crate::table::{Insn, Row};
-use number::{absolute, constant, form, from_bits, negated, operation, raw, saved, to_bits, with_sign_of};
+use number::{
+    absolute, constant, form, from_bits, negated, operation, raw, saved, times_sign_of, to_bits, with_sign_of,
+};
 use rvrun_ir::float::Format::{self, Double, Half, Single};
 use rvrun_ir::float::Unit;
 use rvrun_ir::{Cond, FloatCond, Form, Header, Helper, HelperCall, Inst, IntKind, MemOp, Op, Rounding, Value};
@@ -136,8 +138,8 @@ fn inject_sign(b: &Lifter, i: &Insn, format: Format) {
 }
 
 fn inject_opposite_sign(b: &Lifter, i: &Insn, format: Format) {
-    let opposite = negated(b, b.number(format, i.rs2));
-    b.set_f(i.rd, if i.rs1 == i.rs2 { opposite } else { with_sign_of(b, b.number(format, i.rs1), opposite) });
+    let other = b.number(format, i.rs2);
+    b.set_f(i.rd, negated(b, if i.rs1 == i.rs2 { other } else { with_sign_of(b, b.number(format, i.rs1), other) }));
 }
 
 fn multiply_signs(b: &Lifter, i: &Insn, format: Format) {
@@ -145,8 +147,7 @@ fn multiply_signs(b: &Lifter, i: &Insn, format: Format) {
     if i.rs1 == i.rs2 {
         return b.set_f(i.rd, absolute(b, number));
     }
-    let sign = b.and(to_bits(b, b.number(format, i.rs2)), format.sign_bit() as i64);
-    b.set_f(i.rd, from_bits(b, format, b.xor(to_bits(b, number), sign)));
+    b.set_f(i.rd, times_sign_of(b, number, b.number(format, i.rs2)));
 }
 
 fn compare(format: Format, cond: FloatCond) -> impl Fn(&Lifter, &Insn) {

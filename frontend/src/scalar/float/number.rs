@@ -127,7 +127,14 @@ pub fn absolute(b: &Lifter, number: Value) -> Value {
 
 pub fn with_sign_of(b: &Lifter, number: Value, other: Value) -> Value {
     match format_of(b, number) {
-        Half => b.or(absolute(b, number), b.and(other, HALF_SIGN)),
+        Half => times_sign_of(b, absolute(b, number), other),
         _ => b.binary(Op::Copysign, number, other),
+    }
+}
+
+pub fn times_sign_of(b: &Lifter, number: Value, other: Value) -> Value {
+    match format_of(b, number) {
+        Half => b.xor(number, b.and(other, HALF_SIGN)),
+        format => from_bits(b, format, b.xor(to_bits(b, number), b.and(to_bits(b, other), format.sign_bit() as i64))),
     }
 }

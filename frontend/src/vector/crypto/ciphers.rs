@@ -21,18 +21,18 @@ pub fn aes_256_key(g: Groups<[u32; 4]>) -> [u32; 4] {
 }
 
 #[inline(always)]
-fn four_rounds(state: [u32; 4], keys: [u32; 4], diffuse: impl Fn(u32) -> u32) -> [u32; 4] {
+fn four_rounds(state: [u32; 4], keys: [u32; 4], step: &sm4::Round) -> [u32; 4] {
     let round = |[oldest, x, y, z]: [u32; 4], key: u32| {
         let mixed = key ^ x ^ y ^ z;
-        let byte = |place: u32| u32::from(sm4::substitute((mixed >> place) as u8)) << place;
-        [x, y, z, oldest ^ diffuse(byte(0) | byte(8) | byte(16) | byte(24))]
+        let share = |place: u32| step.share((mixed >> place) as u8, place);
+        [x, y, z, oldest ^ share(0) ^ share(8) ^ share(16) ^ share(24)]
     };
     round(round(round(round(state, keys[0]), keys[1]), keys[2]), keys[3])
 }
 
 #[inline(always)]
 pub fn sm4_rounds(g: Groups<[u32; 4]>) -> [u32; 4] {
-    four_rounds(g.d, g.a, sm4::diffuse)
+    four_rounds(g.d, g.a, &sm4::CIPHER)
 }
 
 /// The bytes of the schedule's constants count up in sevens.
@@ -40,5 +40,5 @@ pub fn sm4_rounds(g: Groups<[u32; 4]>) -> [u32; 4] {
 pub fn sm4_key(g: Groups<[u32; 4]>) -> [u32; 4] {
     let byte = |number: u32| (7 * (16 * (g.round & 7) + number)) as u8;
     let word = |first: u32| u32::from_be_bytes([byte(first), byte(first + 1), byte(first + 2), byte(first + 3)]);
-    four_rounds(g.a, [word(0), word(4), word(8), word(12)], sm4::diffuse_key)
+    four_rounds(g.a, [word(0), word(4), word(8), word(12)], &sm4::KEY_SCHEDULE)
 }

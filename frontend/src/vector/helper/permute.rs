@@ -87,12 +87,18 @@ pub fn gather<S: Shaped>(_: S, run: &mut Run) {
             let from = |start: usize| if start < vd { &before[start..] } else { &after[start - vd - run.vl * SEW..] };
             let source = &from(vs2).as_chunks::<SEW>().0[..vlmax];
             let indices = &from(vs1)[..run.vl * index_size];
-            for (at, result) in results.as_chunks_mut::<SEW>().0.iter_mut().enumerate() {
+            let find = |at: usize| {
                 // SAFETY: there are as many indices as results.
                 let index =
                     element(unsafe { indices.get_unchecked(at * index_size..(at + 1) * index_size) }, index_size);
-                *result = source.get(index as usize).copied().unwrap_or([0; SEW]);
-            }
+                source.get(index as usize).copied().unwrap_or([0; SEW])
+            };
+            let (fours, rest) = results.as_chunks_mut::<SEW>().0.as_chunks_mut::<4>();
+            fours
+                .iter_mut()
+                .zip((0..).step_by(4))
+                .for_each(|(four, at)| *four = [find(at), find(at + 1), find(at + 2), find(at + 3)]);
+            rest.iter_mut().zip(4 * fours.len()..).for_each(|(result, at)| *result = find(at));
         }
         run.finish(SEW);
     }

@@ -18,9 +18,12 @@ pub fn emit(function: &mut Function, graph: &Graph, round: &Round, head: Block) 
     out.placed[Value::ENV] = Some(Value::ENV);
     let [start, body, poll, after, plain] = [(); 5].map(|()| out.b.block());
     out.b.switch_to(start);
-    for &check in round.checks.iter().filter(|&&check| graph.known_int(check) != Some(1)) {
-        let passed = out.b.block();
-        out.branch(check, passed, plain);
+    for (number, &check) in round.checks.iter().enumerate().filter(|&(_, &check)| graph.known_int(check) != Some(1)) {
+        // What the plain loop wants in registers is loaded in a block of its own, and not before each check.
+        let (passed, failed) = (out.b.block(), if number <= 1 { out.b.block() } else { out.b.cold_block() });
+        out.branch(check, passed, failed);
+        out.b.switch_to(failed);
+        out.b.br(plain);
         out.b.switch_to(passed);
     }
     out.place_fixed();

@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 use rvrun_ir::{Cond, Op, Value};
 
 /// With steps of 24 bits, this keeps every distance from overflowing.
-const MAX_TRIPS: i64 = 1 << 30;
+const MAX_TRIPS: i64 = (1 << 31) - 1;
 
 const UNCOUNTED: Refusal = "its trips cannot be counted beforehand";
 
@@ -28,9 +28,11 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(graph: &mut Graph, motion: &mut Motion, trip: &Trip) -> Result<Entry, Refusal> {
-        let test = trip.test.ok_or(UNCOUNTED)?;
+        // The plain loop must be sure to pass its test once more, which a bound in memory could change.
+        let test = trip.test.filter(|&test| !(motion.needs_whole_trip && graph.has_load(test))).ok_or(UNCOUNTED)?;
         let (is_counted, count) = count_trips(graph, motion, test).ok_or(UNCOUNTED)?;
-        let count = graph.with_int(Op::Umin, count, MAX_TRIPS);
+        // Any lower count is right too.
+        let count = graph.with_int(Op::And, count, MAX_TRIPS);
         let last = graph.with_int(Op::Add, count, -i64::from(motion.needs_whole_trip));
         let mut entry = Entry { is_counted, count, last, checks: Vec::new(), trusted: FxHashSet::default() };
         graph[test].clone().args().iter().for_each(|&side| entry.trust_step(graph, motion, side));

@@ -1,7 +1,7 @@
 //! Expressions that stand in no block, in which equal ones are one node.
 
 use crate::passes::const_fold;
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use rvrun_ir::{Cond, Form, Function, Inst, Op, Type, Value};
 use std::ops::Index;
@@ -64,7 +64,7 @@ impl Graph {
         self.nodes.new_inst(Inst::new(Op::Param, ty.form(), &[]))
     }
 
-    /// Loads from guest memory are equal only after equally many `stores`.
+    /// A node that is not simplified. Loads from guest memory are equal only after equally many `stores`.
     pub fn access(&mut self, inst: Inst, stores: usize) -> Value {
         *self.known.entry((inst, stores)).or_insert_with(|| self.nodes.new_inst(inst))
     }
@@ -103,6 +103,9 @@ impl Graph {
 
     /// `start + count * step`.
     pub fn advance(&mut self, start: Value, count: Value, step: i64) -> Value {
+        if step == 0 {
+            return start;
+        }
         let distance = self.with_int(Op::Mul, count, step.abs());
         self.binary(if step < 0 { Op::Sub } else { Op::Add }, start, distance)
     }
@@ -158,6 +161,16 @@ impl Graph {
         (1..self.nodes.value_count() as u32).map(Value::from_u32)
     }
 
+    pub fn has_load(&self, node: Value) -> bool {
+        let (mut seen, mut pending) = (EntitySet::new(), vec![node]);
+        std::iter::from_fn(|| {
+            let node = pending.pop()?;
+            pending.extend(self[node].args().iter().filter(|&&arg| seen.insert(arg)));
+            Some(node)
+        })
+        .any(|node| self[node].op == Op::GuestLd)
+    }
+
     /// Leaves few ways to spell an extension, a shift and a choice, so that the analysis need know no others.
     fn simplified(&mut self, inst: Inst) -> Option<Value> {
         let known = inst.args().get(1).and_then(|&arg| self.known_int(arg));
@@ -166,7 +179,6 @@ impl Graph {
             (Op::Add | Op::Sub | Op::Shl, Form::I64, Some(0)) | (Op::Shls | Op::Shrs | Op::Sars, _, Some(0)) => {
                 Some(inst.arg(0))
             }
-            (Op::Mul, Form::I64, Some(0)) => Some(inst.arg(1)),
             (Op::Add, Form::I64, _) if self.known_int(inst.arg(0)) == Some(0) => Some(inst.arg(1)),
             (Op::Shr | Op::Sar, Form::I64, Some(count)) => {
                 let position = count as u32 % 64;

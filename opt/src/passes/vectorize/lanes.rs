@@ -185,7 +185,7 @@ impl Lanes<'_> {
         Some(match position {
             _ if need <= length => self.shift(right, vector, position),
             0 if !is_signed => {
-                let mask = self.constant(|_| (1 << length) - 1);
+                let mask = self.constant(|_| i64::MAX >> (63 - length));
                 self.op(Op::And, &[vector, mask])
             }
             _ => {

@@ -68,7 +68,8 @@ impl Motion {
     fn with_carried(graph: &Graph, trip: &Trip) -> Result<Motion, Refusal> {
         let (mut carried, mut sources) = (Vec::new(), SecondaryMap::new());
         let mut is_used = SecondaryMap::new();
-        effects(trip).chain(trip.written.iter().map(|pair| pair.1)).for_each(|root| is_used[root] = true);
+        let left = trip.written.distinct_values().chain(trip.left_at_test.iter().copied());
+        effects(trip).chain(left).for_each(|root| is_used[root] = true);
         for node in graph.all().rev() {
             if is_used[node] {
                 graph[node].args().iter().for_each(|&arg| is_used[arg] = true);

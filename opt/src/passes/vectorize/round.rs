@@ -22,7 +22,7 @@ const MAX_LEAST_TRIPS: i64 = 64;
 pub struct Round {
     pub lanes: i64,
     pub least_trips: i64,
-    /// The `setcond`s that must hold, in the order in which they are safe to compute.
+    /// The `setcond`s that must hold, in the order in which they are safe to compute. The first two fail for a short loop.
     pub checks: Vec<Value>,
     /// The first counts trips.
     pub params: Vec<Param>,

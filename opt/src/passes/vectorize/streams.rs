@@ -4,7 +4,7 @@ use super::Refusal;
 use super::graph::Graph;
 use super::motion::Motion;
 use super::trip::{Access, Trip};
-use rvrun_ir::{Op, Value};
+use rvrun_ir::Value;
 use std::ops::Range;
 
 /// Offsets from a base stay far from overflowing, and fit an instruction.
@@ -65,7 +65,7 @@ pub fn find(graph: &Graph, motion: &mut Motion, trip: &Trip) -> Result<Vec<Strea
         let is_near = (-MAX_OFFSET..MAX_OFFSET).contains(&access.address.offset);
         let step = motion.step(graph, base).filter(|_| is_near).ok_or("an address moves irregularly")?;
         // This load runs before the checks, so its address must be right without them.
-        if step == 0 && streams.iter().any(|stream| stream.is_store) && has_load(graph, base, &mut Vec::new()) {
+        if step == 0 && streams.iter().any(|stream| stream.is_store) && graph.has_load(base) {
             return Err("a store may change a pointer");
         }
         // Against a store from the same base, each load is judged by itself, at no cost.
@@ -87,12 +87,4 @@ pub fn find(graph: &Graph, motion: &mut Motion, trip: &Trip) -> Result<Vec<Strea
         true => Ok(streams),
         false => Err("its stores do not fill a row"),
     }
-}
-
-fn has_load(graph: &Graph, node: Value, seen: &mut Vec<Value>) -> bool {
-    if seen.contains(&node) {
-        return false;
-    }
-    seen.push(node);
-    graph[node].op == Op::GuestLd || graph[node].args().iter().any(|&arg| has_load(graph, arg, seen))
 }

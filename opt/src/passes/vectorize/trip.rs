@@ -36,6 +36,8 @@ pub struct Trip {
     pub acts_after_test: bool,
     /// The last trip does not write these.
     pub written_after_test: Vec<Location>,
+    /// What it leaves in `env` instead.
+    pub left_at_test: Vec<Value>,
     /// On its longest path.
     pub instructions: usize,
 }
@@ -91,6 +93,12 @@ impl Trip {
 
 const OPAQUE: Refusal = "it has a call, a fence, an atomic op, vectors or a use of the floating-point state";
 pub const MIXED_TYPES: Refusal = "a register is used as two types";
+
+fn unite<T: Copy + Ord>(set: &mut Vec<T>, other: &[T]) {
+    set.extend(other);
+    set.sort_unstable();
+    set.dedup();
+}
 
 impl Walk<'_> {
     fn block(&mut self, block: Block, trip: &mut Trip) -> Result<Onward, Refusal> {
@@ -156,6 +164,8 @@ impl Walk<'_> {
                 trip.accesses.push(Access { address, size, value, is_store, place });
                 Ok(value)
             }
+            // An address that is made from a load, even in name only, keeps its own load after that one.
+            Op::Movcond if graph.known_int(inst.arg(0)).is_none() => Ok(graph.access(inst, usize::MAX)),
             op if op.is_pure() => Ok(graph.node(inst)),
             op if op.is_computed() && !inst.args().is_empty() && inst.result_type().is_some() => {
                 let node = graph.node(inst);
@@ -182,6 +192,7 @@ impl Walk<'_> {
             (Op::Brcond, &[_, onward]) => (onward, branch.cond().inverse()),
             _ => return Err(OPAQUE),
         };
+        trip.left_at_test = trip.written.distinct_values().collect();
         match trip.test.replace(self.graph.setcond(cond, branch.arg(0), branch.arg(1))) {
             None => Ok(Onward::Always(onward)),
             Some(_) => Err("it has more than one way out"),
@@ -212,7 +223,8 @@ impl Walk<'_> {
                 return Err("its paths differ in their accesses, floating-point ops or ways out");
             }
             joined.acts_after_test |= other.acts_after_test;
-            joined.written_after_test.extend(&other.written_after_test);
+            unite(&mut joined.written_after_test, &other.written_after_test);
+            unite(&mut joined.left_at_test, &other.left_at_test);
             joined.instructions = joined.instructions.max(other.instructions);
         }
         joined.written.clear();
